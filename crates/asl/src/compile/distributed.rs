@@ -106,7 +106,7 @@ impl<'a> StateReader<'a, '_> {
         let input_type = config.read("InputType", |field| field.one_of(&INPUT_TYPES));
         let manifest_type = config.read("ManifestType", |field| field.one_of(&MANIFEST_TYPES));
         let csv_headers = csv_headers(&mut config);
-        let csv_delimiter = config.read("CSVDelimiter", |field| field.one_of(&DELIMITERS)).unwrap_or(b',');
+        let csv_delimiter = config.read("CSVDelimiter", |field| field.one_of(&DELIMITERS));
         let items_pointer = config.read("ItemsPointer", |field| {
             let pointer =
                 Some(field.string()?).filter(|pointer| pointer.is_empty() || pointer.starts_with('/'));

@@ -51,7 +51,8 @@ pub struct ItemReader {
     pub load_and_flatten: bool,
     /// `None` if the first row holds them.
     pub csv_headers: Option<Vec<String>>,
-    pub csv_delimiter: u8,
+    /// `None` if the definition leaves it to the file.
+    pub csv_delimiter: Option<u8>,
     pub items_pointer: Option<String>,
     pub max_items: Option<Dynamic<u64>>,
 }

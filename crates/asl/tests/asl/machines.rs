@@ -58,7 +58,7 @@ fn models_a_distributed_map() {
         (MachineType::Express, Some("fan"))
     );
     let reader = distributed.item_reader.as_ref().unwrap();
-    assert_eq!((reader.input_type, reader.csv_delimiter), (Some(InputType::Csv), b'\t'));
+    assert_eq!((reader.input_type, reader.csv_delimiter), (Some(InputType::Csv), Some(b'\t')));
     assert_eq!(reader.csv_headers, Some(vec!["id".to_owned()]));
     assert!(matches!(distributed.item_batcher.as_ref().unwrap().max_items_per_batch, Some(Dynamic::Path(_))));
     let writer = distributed.result_writer.as_ref().unwrap();

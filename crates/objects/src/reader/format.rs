@@ -35,7 +35,7 @@ impl Format {
                     return Err("CSV headers cannot contain duplicates.".to_owned());
                 }
                 let headers = given.map(|names| names.iter().map(|name| name.as_str().into()).collect());
-                Some(Self::Csv { delimiter: reader.csv_delimiter, headers })
+                Some(Self::Csv { delimiter: reader.csv_delimiter.unwrap_or(b','), headers })
             }
             Some(InputType::Json) => {
                 Some(Self::Json { pointer: reader.items_pointer.clone().unwrap_or_default() })

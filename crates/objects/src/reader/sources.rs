@@ -56,7 +56,7 @@ impl Request {
             _ if lists(reader) => Kind::Listing,
             (Some(ManifestType::AthenaData), _) => Kind::Athena(format.ok_or_else(needs_format)?),
             (Some(ManifestType::S3Inventory), _) | (None, Some(InputType::Manifest)) => {
-                Kind::Inventory { delimiter: reader.csv_delimiter }
+                Kind::Inventory { delimiter: reader.csv_delimiter.unwrap_or(b',') }
             }
             (None, _) => Kind::File(format.ok_or_else(needs_format)?),
         };
