@@ -1,9 +1,10 @@
 //! Workflows that start workflows.
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
-use stepwell_harness::{Api, Store, history, output_of, text};
+use stepwell_harness::{Api, ROLE_ARN, Store, history, output_of, text};
 
-use crate::definitions::{callback, child, machine, pass, task, with};
+use crate::definitions::{callback, chain, child, machine, pass, service, task, with};
 use crate::serving;
 
 on_both_stores!(
@@ -103,4 +104,74 @@ async fn a_child_can_answer_its_parents_token(store: Store) {
     output_of(&api.closed(&only_execution(api, &child_arn).await).await);
     api.call("SendTaskSuccess", json!({"taskToken": token, "output": "7"})).await;
     assert_eq!(output_of(&api.closed(&parent_arn).await), 7);
+}
+
+/// An Express machine that calls itself with one less than its input, and at 0 calls Step Functions.
+async fn create_countdown(api: &Api) -> String {
+    let own_arn = "{% $states.context.StateMachine.Id %}";
+    let again = json!({"StateMachineArn": own_arn, "Input": "{% $string($states.input - 1) %}"});
+    let caught =
+        json!([{"ErrorEquals": ["States.ALL"], "Next": "Done", "Output": "{% $states.errorOutput.Cause %}"}]);
+    let states = json!({
+        "Test": {"Type": "Choice", "Choices": [{"Condition": "{% $states.input > 0 %}", "Next": "Again"}], "Default": "List"},
+        "Again": with(
+            service("aws-sdk:sfn:startSyncExecution", again),
+            json!({"Output": "{% $parse($states.result.Output) %}", "Catch": caught, "Next": "Done"}),
+        ),
+        "List": with(service("aws-sdk:sfn:listActivities", json!({})), json!({"Output": "bottom", "Next": "Done"})),
+        "Done": {"Type": "Succeed"},
+    });
+    let definition = json!({"QueryLanguage": "JSONata", "StartAt": "Test", "States": states});
+    api.create_of_type("EXPRESS", "countdown", &definition).await
+}
+
+#[tokio::test]
+async fn parents_that_wait_hold_nothing_that_their_children_need() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--call-concurrency", "2"]).await;
+    let api = &server.api;
+    let arguments = json!({"StateMachineArn": create_countdown(api).await, "Input": "3"});
+    let direct = service("aws-sdk:sfn:startSyncExecution", arguments);
+    let tested = with(direct.clone(), json!({"QueryLanguage": "JSONata", "End": true})).to_string();
+    let test = service("aws-sdk:sfn:testState", json!({"Definition": tested, "RoleArn": ROLE_ARN}));
+    let output = json!({"Output": "{% $states.result.Output %}"});
+    for (name, state) in [("direct", direct), ("tested", test)] {
+        let machine_arn = api.create(name, &machine(&[("Child", with(state, output.clone()))])).await;
+        let run = async |number: u32| {
+            api.closed(&api.start(&machine_arn, &number.to_string(), &json!({})).await).await
+        };
+        for parent in join_all((0..6).map(run)).await {
+            assert!(text(&output_of(&parent)).contains("bottom"), "{parent}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn endless_recursion_ends() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let start = json!({"stateMachineArn": create_countdown(&server.api).await, "input": "1000000"});
+    let cause = text(&output_of(&server.api.call("StartSyncExecution", start).await));
+    assert!(cause.contains("nested 1000 deep"), "{cause}");
+}
+
+#[tokio::test]
+async fn a_long_poll_for_an_activity_holds_up_no_other_call() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--call-concurrency", "1"]).await;
+    let api = &server.api;
+    let activity_arn = &api.call("CreateActivity", json!({"name": "pack"})).await["activityArn"];
+    let packing_arn =
+        api.create("packing", &machine(&[("Pack", json!({"Type": "Task", "Resource": activity_arn}))])).await;
+    let poll = service("aws-sdk:sfn:getActivityTask", json!({"ActivityArn": activity_arn}));
+    let start = service("aws-sdk:sfn:startExecution", json!({"StateMachineArn": packing_arn, "Input": "7"}));
+    let both =
+        json!({"Type": "Parallel", "Branches": [chain(&[("Poll", poll)]), chain(&[("Start", start)])]});
+    assert_eq!(output_of(&run_parent(api, "both", both, &json!({})).await)[0]["Input"], "7");
+}
+
+#[tokio::test]
+async fn a_map_run_leaves_its_children_room_on_a_small_node() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--max-active-executions", "2"]).await;
+    let config = json!({"ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"}});
+    let items = json!([1, 2, 3, 4, 5, 6, 7, 8]);
+    let map = json!({"Type": "Map", "Items": items, "ItemProcessor": with(chain(&[("Work", task("work"))]), config)});
+    assert_eq!(output_of(&run_parent(&server.api, "map", map, &json!({})).await), items);
 }

@@ -1,6 +1,7 @@
 //! The seam between the engine and whatever its tasks call.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use stepwell_asl::Resource;
@@ -17,8 +18,8 @@ pub trait Targets: Send + Sync {
 
     async fn call(&self, request: Request) -> Outcome;
 
-    /// `None` while the job that `response` names has not ended.
-    async fn poll_job(&self, _request: &Request, _response: &Payload) -> Option<Outcome> {
+    /// `None` while the job that `response` names has not ended. It is at least `age` old.
+    async fn poll_job(&self, _request: &Request, _response: &Payload, _age: Duration) -> Option<Outcome> {
         None
     }
 
@@ -73,7 +74,7 @@ impl Targets for Integrations {
         self.call(request).await
     }
 
-    async fn poll_job(&self, request: &Request, response: &Payload) -> Option<Outcome> {
+    async fn poll_job(&self, request: &Request, response: &Payload, _age: Duration) -> Option<Outcome> {
         self.poll_job(request, response).await
     }
 

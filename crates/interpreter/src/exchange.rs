@@ -1,6 +1,7 @@
 //! What goes into a turn, and what comes out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stepwell_asl::{Machine, Resource};
@@ -175,6 +176,8 @@ pub enum Verdict {
 pub struct Job {
     pub call: Call,
     pub response: Payload,
+    /// At least this long ago, as far as the polls so far tell. It stops growing at about four minutes.
+    pub age: Duration,
 }
 
 /// Work for the engine, once the turn is committed.

@@ -10,7 +10,7 @@ use futures_util::{FutureExt, StreamExt};
 use stepwell_access::Permissions;
 use stepwell_asl::Pattern;
 use stepwell_integrations::{Outcome, OwnCall, Request, Route, is_http_task};
-use stepwell_interpreter::{AttemptId, Call, CallOutcome, Effect, Failure, Job, Start, Stimulus};
+use stepwell_interpreter::{AttemptId, Call, CallOutcome, Effect, Failure, Start, Stimulus, Verdict};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -20,8 +20,10 @@ use crate::{Caller, Engine};
 
 #[derive(Default)]
 pub struct Calls {
-    /// Dropping an entry abandons the call. Its sender is used once the task is known to have ended without it.
-    out: BTreeMap<AttemptId, (Option<Permit>, oneshot::Sender<()>)>,
+    /// How many tasks on this node wait, one for the next, for this execution.
+    depth: usize,
+    /// A sender tells its call that the outcome is on record. Dropping it abandons the call.
+    out: BTreeMap<AttemptId, oneshot::Sender<()>>,
     /// Given to calls in a turn that is not committed yet.
     reserved: BTreeMap<AttemptId, Permit>,
     /// Obtained by waiting, for the next turn.
@@ -35,8 +37,21 @@ enum News {
     Granted(Arc<str>, Option<Permit>),
 }
 
+/// What a call takes with it, since it may outlive its execution.
+struct Departure {
+    permit: Option<Permit>,
+    depth: usize,
+    reply: oneshot::Sender<CallOutcome>,
+    /// Whether a turn recorded the outcome.
+    fate: oneshot::Receiver<()>,
+}
+
 impl Calls {
-    /// Counts a call whose outcome has arrived, until [`Calls::forget`].
+    pub fn at_depth(depth: usize) -> Self {
+        Self { depth, ..Self::default() }
+    }
+
+    /// Counts a call whose outcome has arrived, until [`Calls::settle`].
     pub fn is_out(&self, attempt: AttemptId) -> bool {
         self.out.contains_key(&attempt)
     }
@@ -45,16 +60,10 @@ impl Calls {
         !self.out.is_empty()
     }
 
-    pub fn forget(&mut self, attempt: AttemptId) {
-        self.out.remove(&attempt);
-    }
-
-    /// Comes before the turn's outcomes are forgotten, since one of them may be for an abandoned call.
-    pub fn abandon(&mut self, effects: &[Effect]) {
-        for effect in effects {
-            if let Effect::Abandon { attempt, .. } = effect {
-                _ = self.out.remove(attempt).map(|(_, wanted)| wanted.send(()));
-            }
+    /// Takes what a turn made of a call's outcome, once that turn has happened for good.
+    pub fn settle(&mut self, attempt: AttemptId, verdict: &Verdict) {
+        if let (Some(recorded), Verdict::Applied) = (self.out.remove(&attempt), verdict) {
+            _ = recorded.send(());
         }
     }
 
@@ -63,7 +72,7 @@ impl Calls {
     }
 
     pub fn reserve(&mut self, engine: &Engine, call: &Call) -> bool {
-        let route = engine.route(call);
+        let route = engine.route(call, self.depth);
         let permit = self.granted.remove(&route.lane).or_else(|| engine.lanes.of(&route).try_enter());
         permit.map(|permit| self.reserved.insert(call.attempt, permit)).is_some()
     }
@@ -78,7 +87,7 @@ impl Calls {
     /// full and the execution `can_leave` memory instead.
     pub fn await_lanes(&mut self, engine: &Engine, unsent: &[Call], can_leave: bool) -> bool {
         let mut is_queued = false;
-        for route in unsent.iter().map(|call| engine.route(call)) {
+        for route in unsent.iter().map(|call| engine.route(call, self.depth)) {
             if !self.awaited_lanes.contains(&route.lane) {
                 let lane = engine.lanes.of(&route);
                 let place = lane.queue_place();
@@ -102,8 +111,8 @@ impl Calls {
             match effect {
                 Effect::Call(call) => self.send(engine, start, call),
                 Effect::PollJob(job) => engine.poll_job(start, job),
-                Effect::CancelJob(job) => engine.cancel_job(start, job),
-                Effect::Abandon { attempt, .. } => self.forget(attempt),
+                Effect::CancelJob(job) => engine.cancel_job(start, job.call, job.response),
+                Effect::Abandon { attempt, .. } => _ = self.out.remove(&attempt),
                 _ => {}
             }
         }
@@ -112,12 +121,13 @@ impl Calls {
 
     fn send(&mut self, engine: &Engine, start: &Arc<Start>, call: Call) {
         let attempt = call.attempt;
-        let (wanted, abandoned) = oneshot::channel();
-        self.out.insert(attempt, (self.reserved.remove(&attempt), wanted));
-        let task = engine.spawn(engine.clone().make_call(Arc::clone(start), call, abandoned));
-        self.news.push(Box::pin(task.map(move |outcome| {
-            let fault = || CallOutcome::Unusable("Stepwell failed while it made the call".into());
-            News::Ended(attempt, outcome.ok().flatten().flatten().unwrap_or_else(fault))
+        let ((recorded, fate), (reply, outcome)) = (oneshot::channel(), oneshot::channel());
+        self.out.insert(attempt, recorded);
+        let departure = Departure { permit: self.reserved.remove(&attempt), depth: self.depth, reply, fate };
+        engine.spawn(engine.clone().make_call(Arc::clone(start), call, departure));
+        self.news.push(Box::pin(outcome.map(move |outcome| {
+            let fault = |_| CallOutcome::Unusable("Stepwell failed while it made the call".into());
+            News::Ended(attempt, outcome.unwrap_or_else(fault))
         })));
     }
 
@@ -126,8 +136,7 @@ impl Calls {
         loop {
             match self.news.next().await {
                 Some(News::Ended(attempt, outcome)) => {
-                    if let Some((permit, _)) = self.out.get_mut(&attempt) {
-                        *permit = None;
+                    if self.is_out(attempt) {
                         return Some(Stimulus::CallEnded { attempt, outcome });
                     }
                 }
@@ -143,7 +152,10 @@ impl Calls {
 }
 
 impl Engine {
-    pub(super) fn route(&self, call: &Call) -> Route {
+    pub(super) fn route(&self, call: &Call, depth: usize) -> Route {
+        if let Some(route) = self.route_of_waiter(call, depth) {
+            return route;
+        }
         let route = self.targets.route(&call.resource, &call.parameters);
         Route { idempotent: route.idempotent || children::is_child_start(&call.resource), ..route }
     }
@@ -151,7 +163,7 @@ impl Engine {
     /// What becomes of a call that a node which is gone had started.
     pub(super) fn resolve_doubt(&self, start: &Start, call: &Call) -> Stimulus {
         let attempt = call.attempt;
-        if self.route(call).idempotent || self.targets.mocked(start, call).is_some() {
+        if self.route(call, 0).idempotent || self.targets.mocked(start, call).is_some() {
             Stimulus::Resend { attempt }
         } else {
             Stimulus::CallEnded {
@@ -161,43 +173,39 @@ impl Engine {
         }
     }
 
-    /// As on AWS, a function is not interrupted when its task ends without it, as far as there is room.
-    async fn make_call(
-        self,
-        start: Arc<Start>,
-        call: Call,
-        mut abandoned: oneshot::Receiver<()>,
-    ) -> Option<CallOutcome> {
-        let job_call = (call.resource.pattern == Pattern::Job).then(|| call.clone());
-        let (resource, began_at) = (Arc::clone(&call.resource), Instant::now());
-        let mut pending = pin!(self.call(&start, call));
-        let (outcome, unsettled) = tokio::select! {
+    /// As on AWS, a call is not interrupted when its task ends without it. It keeps its permit to its end.
+    async fn make_call(self, start: Arc<Start>, call: Call, departure: Departure) {
+        let Departure { permit, depth, reply, mut fate } = departure;
+        let (mut pending, began_at) = (pin!(self.call(&start, call.clone(), depth)), Instant::now());
+        let (outcome, is_abandoned) = tokio::select! {
             biased;
-            outcome = &mut pending => (outcome, Some(abandoned)),
-            _ = &mut abandoned => {
-                let _room = self.lanes.stragglers.try_acquire().ok()?;
-                (pending.await, None)
+            outcome = &mut pending => (outcome, false),
+            _ = &mut fate => {
+                let is_limited = starts_job(&call) || self.route(&call, depth).concurrency.is_some();
+                let room = self.lanes.stragglers.try_acquire();
+                if room.is_err() && !is_limited {
+                    return;
+                }
+                (pending.await, true)
             }
         };
-        self.metrics.time_call(&resource, &outcome, began_at.elapsed());
-        if let (Some(call), CallOutcome::Returned(response)) = (job_call, &outcome) {
-            self.cancel_if_unrecorded(&start, Job { call, response: response.clone() }, unsettled);
+        drop(permit);
+        self.metrics.time_call(&call.resource, &outcome, began_at.elapsed());
+        let job = match &outcome {
+            CallOutcome::Returned(response) if starts_job(&call) => Some(response.clone()),
+            _ => None,
+        };
+        _ = reply.send(outcome);
+        // The interpreter cancels a job whose response it has recorded. Of any other, only this node knows.
+        if let Some(response) = job
+            && (is_abandoned || fate.await.is_err())
+            && !self.stopped.is_cancelled()
+        {
+            self.cancel_job(&start, call, response);
         }
-        Some(outcome)
     }
 
-    /// The interpreter can cancel only a job whose response it has recorded. This cancels one whose task
-    /// ended before that: already, or, as `unsettled` will tell, while the response was on its way.
-    fn cancel_if_unrecorded(&self, start: &Arc<Start>, job: Job, unsettled: Option<oneshot::Receiver<()>>) {
-        if children::is_child_start(&job.call.resource) {
-            return;
-        }
-        let Some(abandoned) = unsettled else { return self.cancel_job(start, job) };
-        let (engine, start) = (self.clone(), Arc::clone(start));
-        self.spawn(async move { abandoned.await.map(|()| engine.cancel_job(&start, job)) });
-    }
-
-    pub(crate) async fn call(&self, start: &Start, call: Call) -> CallOutcome {
+    async fn call(&self, start: &Start, call: Call, depth: usize) -> CallOutcome {
         match self.targets.mocked(start, &call) {
             Some(Outcome::Returned(result)) => return CallOutcome::Completed(result),
             Some(failure) => return outcome_of(failure),
@@ -220,11 +228,16 @@ impl Engine {
         match self.targets.is_own_call(&request.resource).then(|| OwnCall::new(&request)).flatten() {
             Some(own_call) => {
                 let requester = self.task_requester(start, request.permissions.clone());
-                outcome_of(caller.scope(self.answer_own_call(own_call, requester)).await)
+                outcome_of(caller.scope(self.answer_own_call(own_call, requester, depth)).await)
             }
             None => outcome_of(self.targets.call(request).await),
         }
     }
+}
+
+/// A child execution is stopped by a message, whether or not its start was recorded.
+fn starts_job(call: &Call) -> bool {
+    call.resource.pattern == Pattern::Job && !children::is_child_start(&call.resource)
 }
 
 pub(super) fn request_for(start: &Start, call: Call, permissions: Option<Permissions>) -> Request {

@@ -71,7 +71,8 @@ impl Host for NodeHost<'_> {
     }
 
     fn lane(&self, call: &Call) -> Arc<str> {
-        self.engine.route(call).lane
+        // Lanes only sort one execution's calls here, so any depth will do.
+        self.engine.route(call, 0).lane
     }
 
     fn activity_exists(&self, name: &str) -> bool {

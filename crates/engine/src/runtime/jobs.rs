@@ -4,20 +4,23 @@
 use std::sync::Arc;
 
 use stepwell_integrations::Outcome;
-use stepwell_interpreter::{Failure, Job, Start, Stimulus};
+use stepwell_interpreter::{Call, Failure, Job, Start, Stimulus};
+use stepwell_json::Payload;
 
 use super::calls::request_for;
+use super::lanes::beside;
 use crate::Engine;
 
 impl Engine {
-    /// A poll that finds its service's lane full is left to the next timer.
-    pub(super) fn poll_job(&self, start: &Arc<Start>, Job { call, response }: Job) {
-        let Some(permit) = self.lanes.of(&self.route(&call)).try_enter() else { return };
+    /// A poll that falls due on an API node, or finds its lane full, is left to the next timer.
+    pub(super) fn poll_job(&self, start: &Arc<Start>, Job { call, response, age }: Job) {
+        let lane = self.lanes.of(&beside(&self.route(&call, 0), "polls"));
+        let Some(permit) = lane.try_enter().filter(|_| self.is_worker()) else { return };
         let (engine, execution, attempt) = (self.clone(), start.id, call.attempt);
         let request = self.permissions(start, &call).map(|permissions| request_for(start, call, permissions));
         self.spawn(async move {
             let result = match request {
-                Ok(request) => match engine.targets.poll_job(&request, &response).await? {
+                Ok(request) => match engine.targets.poll_job(&request, &response, age).await? {
                     Outcome::Returned(description) => Ok(description),
                     Outcome::Failed { error, cause } => Err(Failure { error: Some(error), cause }),
                     Outcome::Unusable(reason) => Err(Failure::new("States.TaskFailed", reason)),
@@ -30,8 +33,8 @@ impl Engine {
     }
 
     /// A node that is told to stop waits for its cancellations.
-    pub(super) fn cancel_job(&self, start: &Start, Job { call, response }: Job) {
-        let (engine, lane) = (self.clone(), self.lanes.of(&self.route(&call)));
+    pub(super) fn cancel_job(&self, start: &Start, call: Call, response: Payload) {
+        let (engine, lane) = (self.clone(), self.lanes.of(&beside(&self.route(&call, 0), "cancellations")));
         let Ok(permissions) = self.permissions(start, &call) else { return };
         let request = request_for(start, call, permissions);
         self.spawn(self.cancellations.track_future(async move {

@@ -10,8 +10,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// Executions that may wait in memory for one lane. Others wait in the database.
 const QUEUE_PLACES: usize = 1024;
 
-/// Abandoned calls that may run on to their end.
-const STRAGGLERS_MAX: usize = 256;
+/// Abandoned calls that may run on to their end in lanes with no `concurrency` of their own, of which
+/// there can be any number.
+const STRAGGLERS_MAX: usize = 4096;
 
 /// Function names can come from input, so lanes not in use are forgotten past this many.
 const LANES_KEPT: usize = 4096;
@@ -51,6 +52,11 @@ impl Lanes {
         lanes.insert(Arc::clone(&route.lane), lane.clone());
         lane
     }
+}
+
+/// The lane for brief requests about a service's jobs, which its long calls must not crowd out.
+pub fn beside(route: &Route, purpose: &str) -> Route {
+    Route { lane: format!("{purpose}:{}", route.lane).into(), concurrency: None, idempotent: false }
 }
 
 impl Lane {

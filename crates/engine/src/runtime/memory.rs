@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use stepwell_interpreter::{Execution, Standing, Start, Stimulus};
+use stepwell_interpreter::{Execution, Standing, Start, Stimulus, Verdict};
 
 use super::calls::Calls;
+use super::own_calls;
 use crate::catalog::Revision;
 use crate::{ApiError, Engine};
 
@@ -26,7 +27,7 @@ impl Engine {
         revision: &Revision,
         execution: &mut Execution,
     ) -> Result<(), ApiError> {
-        let mut calls = Calls::default();
+        let mut calls = Calls::at_depth(own_calls::depth());
         let mut stimuli = Vec::new();
         loop {
             let (turn, _) = self.compute_turn(revision, execution, stimuli, Some(&mut calls), false).await?;
@@ -44,7 +45,7 @@ impl Engine {
             }
             for stimulus in &stimuli {
                 if let Stimulus::CallEnded { attempt, .. } = stimulus {
-                    calls.forget(*attempt);
+                    calls.settle(*attempt, &Verdict::Applied);
                 }
             }
         }

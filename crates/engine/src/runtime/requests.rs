@@ -130,7 +130,7 @@ impl Engine {
     fn check_room(&self, actors_max: usize) -> Result<(), ApiError> {
         if !self.lease.is_connected() {
             Err(ApiError::new(ErrorKind::ServiceUnavailable, "This node cannot reach its database"))
-        } else if self.actors.count() >= actors_max {
+        } else if self.actors.count().saturating_sub(self.map_room.groups()) >= actors_max {
             Err(ApiError::new(ErrorKind::ThrottlingException, "Rate exceeded"))
         } else {
             Ok(())

@@ -56,7 +56,8 @@ impl Targets for FakeTargets {
             _ = self.queue.send((label, token));
         }
         if hangs {
-            std::future::pending::<()>().await;
+            // Long past its state's timeout, and with its permit all the while.
+            world.dice.pause(6_000..12_000).await;
         }
         world.dice.pause(1..world.dice.pick(&[20, 200, 1_500])).await;
         self.link.pass().await;

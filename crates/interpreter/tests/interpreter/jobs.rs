@@ -29,6 +29,11 @@ fn polls_slow_down_and_write_no_event() {
     let names_the_job =
         |effect: &&Effect| matches!(effect, Effect::PollJob(job) if job.response.text().contains("r-1"));
     assert_eq!((polls.len(), polls.iter().filter(names_the_job).count()), (30, 30));
+    for (poll, at) in polls.iter().zip(&times[1..]) {
+        let Effect::PollJob(job) = poll else { continue };
+        let (told, age) = (i64::try_from(job.age.as_millis()).unwrap(), at - times[0]);
+        assert!((age.min(236 * SECOND) - SECOND / 10..=age).contains(&told), "{told} for {age}");
+    }
 
     run.send(Stimulus::JobEnded { attempt: call.attempt, result: Ok(payload(json!("done"))) });
     assert_eq!(run.history(4), "TaskStarted TaskSubmitted TaskSucceeded TaskStateExited ExecutionSucceeded");

@@ -135,12 +135,11 @@ impl Actor {
         }
 
         loaded.inbox.clear();
-        self.calls.abandon(&turn.effects);
         for ((stimulus, requester), verdict) in
             self.pending.drain(..).zip(turn.verdicts.into_iter().skip(mail_count))
         {
             if let Stimulus::CallEnded { attempt, .. } = stimulus {
-                self.calls.forget(attempt);
+                self.calls.settle(attempt, &verdict);
             }
             _ = requester.map(|requester| requester.send(Ok(Reply::Verdict(verdict))));
         }

@@ -16,6 +16,7 @@ use stepwell_interpreter::{Execution, Failure, Kind, Standing, Start, Status, St
 use stepwell_store::{After, Basis, Commit, Live, Origin, TurnId};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use super::{Child, ChildStatus, Next, PAGE_BYTES, PAGE_MEMBERS, Run, check_takeovers};
@@ -31,11 +32,21 @@ const PARSED_BYTES_PER_BYTE: usize = 8;
 /// How long a group waits for room before other workers may claim it.
 const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Room(Semaphore);
+pub struct Room {
+    bytes: Semaphore,
+    groups: TaskTracker,
+}
 
 impl Default for Room {
     fn default() -> Self {
-        Self(Semaphore::new(ROOM_BYTES as usize))
+        Self { bytes: Semaphore::new(ROOM_BYTES as usize), groups: TaskTracker::new() }
+    }
+}
+
+impl Room {
+    /// How many of the node's actors are groups, which must not take the places of the children that they start.
+    pub fn groups(&self) -> usize {
+        self.groups.len()
     }
 }
 
@@ -83,8 +94,9 @@ struct Held<'a> {
 impl Engine {
     pub(super) async fn run_group(&self, id: Uuid, group: &Group, live: Live) -> Result<Next, ApiError> {
         check_takeovers(live.takeovers)?;
+        let _group = self.map_room.groups.token();
         let mut held = Held { engine: self, id, group, turn: live.turn };
-        let room = self.draining.run_until_cancelled(self.map_room.0.acquire_many(group.memory_bytes));
+        let room = self.draining.run_until_cancelled(self.map_room.bytes.acquire_many(group.memory_bytes));
         let room = tokio::time::timeout(self.entropy.jitter(ROOM_PATIENCE), room).await;
         let has_won = if let Ok(Some(Ok(room))) = room
             && self.can_send_calls()

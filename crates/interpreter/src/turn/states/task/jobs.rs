@@ -1,5 +1,7 @@
 //! The job of a `.sync` task. A timer says when to ask after it, so a poll that is lost costs only time.
 
+use std::time::Duration;
+
 use stepwell_asl::{Pattern, Resource, Target};
 use stepwell_json::Payload;
 
@@ -40,7 +42,9 @@ impl Runner<'_> {
     }
 
     pub(super) fn job(&self, frame: &Frame) -> Option<Job> {
-        let response = frame.attempt()?.polling.as_ref()?.response.clone();
-        Some(Job { call: self.execution.call_of(frame)?, response })
+        let Polling { response, interval_millis, .. } = frame.attempt()?.polling.as_ref()?;
+        // The interval has grown by a quarter of all the intervals that have passed.
+        let age = Duration::from_millis(4 * u64::from(interval_millis.saturating_sub(INTERVAL_MILLIS_MIN)));
+        Some(Job { call: self.execution.call_of(frame)?, response: response.clone(), age })
     }
 }
