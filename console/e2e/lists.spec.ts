@@ -152,4 +152,10 @@ test("activities are created and deleted, and the cluster shows its node", async
   await expect(page.getByRole("table", { name: "Nodes" })).toContainText("Alive");
   await expect(page.locator(".empty")).toContainText("Nothing is in quarantine");
   await inspect(page, "cluster");
+
+  await button(page, "Change").click();
+  await dialog(page).getByLabel("Retention").fill("30");
+  await expect(dialog(page)).toContainText("over 30 days ago will be removed");
+  await button(dialog(page), "Change").click();
+  await expect(page.locator(".facts")).toContainText(/30 days.*262,144 bytes/);
 });

@@ -53,7 +53,7 @@ async fn what_runs_or_can_be_redriven_outlives_its_retention(store: Store) {
 
 #[tokio::test]
 async fn ninety_days_after_their_close_executions_leave_no_row() {
-    let (deployment, mut server) = serving(Store::Postgres, &["--retention-days", "0"]).await;
+    let (deployment, mut server) = serving(Store::Postgres, &[]).await;
     let sql = |sql: &str| {
         Postgres::shared().query(deployment.database_url.as_ref().unwrap(), sql).trim().to_owned()
     };

@@ -32,7 +32,7 @@ async fn a_port_in_use(store: Store) {
 }
 
 async fn record_a_later_migration(deployment: &Deployment) {
-    const SQL: &str = "INSERT INTO schema_migrations VALUES (9999)";
+    const SQL: &str = "INSERT INTO stepwell_migrations VALUES (100, 0, 9999)";
     match &deployment.database_url {
         Some(url) => _ = Postgres::shared().query(url, SQL),
         None => {

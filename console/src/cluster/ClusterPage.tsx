@@ -9,18 +9,24 @@ import { formatNumber } from "../lib/format";
 import { Section } from "../ui/Code";
 import { Button } from "../ui/controls";
 import { ConfirmButton } from "../ui/Dialog";
-import { ActionError, Empty, Loaded } from "../ui/feedback";
+import { ActionError, Empty, Loaded, Notice } from "../ui/feedback";
 import { Duration, Page, Stat } from "../ui/layout";
 import { StatusIcon } from "../ui/Status";
 import { Pager, Table, usePaging } from "../ui/Table";
+import { Settings } from "./Settings";
 
 export function ClusterPage() {
   const query = useApi("DescribeCluster", {}, { refetchInterval: REFRESH_MS });
   return (
     <Page title="Cluster">
       <Loaded query={query}>
-        {({ nodes, backlog, backlogSince, quarantined, region, account }) => (
+        {({ nodes, backlog, backlogSince, quarantined, region, account, problems, ...cluster }) => (
           <>
+            {problems.map((problem) => (
+              <Notice key={problem} tone="warning">
+                {problem}
+              </Notice>
+            ))}
             <div className="stats">
               <Stat label="Nodes" value={formatNumber(nodes.filter(({ isAlive }) => isAlive).length)}>
                 {region} · {account}
@@ -56,6 +62,7 @@ export function ClusterPage() {
                     ),
                   },
                   { title: "Version", kind: "optional", cell: ({ version }) => version },
+                  { title: "Format", kind: "optional", cell: ({ format }) => format },
                   {
                     title: "Up for",
                     kind: "optional",
@@ -69,6 +76,7 @@ export function ClusterPage() {
                 ]}
               />
             </Section>
+            {cluster.settings && <Settings version={cluster.clusterVersion} settings={cluster.settings} />}
             <Quarantine count={quarantined} />
           </>
         )}

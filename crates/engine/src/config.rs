@@ -7,7 +7,7 @@ use stepwell_access::Access;
 use stepwell_integrations::EventDestination;
 use stepwell_interpreter::Settings;
 
-use crate::Identity;
+use crate::{Identity, StatedSettings};
 
 #[derive(Clone)]
 pub struct Config {
@@ -25,8 +25,8 @@ pub struct Config {
     pub active_executions_max: usize,
     pub status_events: Option<StatusEvents>,
     pub execution_logs: ExecutionLogs,
-    /// How long a closed execution is kept. With `None`, for ever.
-    pub retention: Option<Duration>,
+    /// What this node has to say about the cluster's settings.
+    pub stated: StatedSettings,
     pub traces: Option<Traces>,
     /// Fixes every random choice, task tokens included. For simulations only.
     pub seed: Option<u64>,
@@ -75,7 +75,7 @@ impl Config {
             active_executions_max: 20_000,
             status_events: None,
             execution_logs: ExecutionLogs::Off,
-            retention: None,
+            stated: StatedSettings::default(),
             traces: None,
             seed: None,
         }

@@ -6,6 +6,7 @@
 pub mod authorization;
 mod caller;
 mod catalog;
+mod cluster;
 mod config;
 mod error;
 mod identity;
@@ -16,6 +17,7 @@ mod search;
 mod targets;
 
 pub use caller::Caller;
+pub use cluster::{JoinError, StatedSettings, cluster_identity};
 pub use config::{Config, ExecutionLogs, Role, StatusEvents, Traces};
 pub use error::{ApiError, ErrorKind};
 pub use identity::{Identity, IdentityError, MachineArn, Qualifier, check_name};

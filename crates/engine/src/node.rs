@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use stepwell_store::{Signals, Store, StoreError};
+use stepwell_store::{FORMAT, Signals, Store, StoreError};
 use tokio::sync::Notify;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::catalog::Catalog;
+use crate::cluster::Cluster;
 use crate::runtime::map_runs::Room;
 use crate::runtime::{
     Actors, Batches, Clock, Entropy, HeavyWork, Hints, HttpTraces, Lanes, Lease, LogQueue, Metrics,
     Stewardship,
 };
-use crate::{ApiError, Config, ErrorKind, Identity, Role, Targets};
+use crate::{ApiError, Config, ErrorKind, Identity, JoinError, Role, Targets};
 
 /// A handle on a running node.
 #[derive(Clone)]
@@ -30,6 +31,7 @@ pub struct Node {
     pub(crate) clock: Clock,
     pub(crate) entropy: Entropy,
     pub(crate) catalog: Catalog,
+    pub(crate) cluster: Cluster,
     pub(crate) lease: Lease,
     pub(crate) actors: Actors,
     pub(crate) batches: Batches,
@@ -71,11 +73,12 @@ impl Engine {
         store: Arc<dyn Store>,
         signals: Option<Arc<dyn Signals>>,
         targets: Arc<dyn Targets>,
-    ) -> Result<Self, StoreError> {
+    ) -> Result<Self, JoinError> {
         let entropy = Entropy::new(config.seed);
         let engine = Self(Arc::new(Node {
             clock: Clock::new(),
             catalog: Catalog::default(),
+            cluster: Cluster::default(),
             lease: Lease::new(config.lease),
             actors: Actors::default(),
             batches: Batches::default(),
@@ -101,8 +104,14 @@ impl Engine {
             store,
             targets,
         }));
+        engine.record_settings().await?;
         engine.renew_lease().await?;
+        if !engine.may_write_format(FORMAT) {
+            engine.raise_version().await?;
+            engine.spawn(engine.clone().await_upgrade());
+        }
         engine.spawn(engine.clone().keep_lease());
+        engine.spawn(engine.clone().report_write_faults());
         engine.spawn_batchers();
         engine.spawn_outbox();
         engine.register_gauges();
@@ -115,9 +124,7 @@ impl Engine {
             engine.spawn(engine.clone().recover_work());
             engine.spawn(engine.clone().reconcile_lease());
             engine.spawn(engine.clone().keep_up());
-            if let Some(retention) = engine.config.retention {
-                engine.spawn(engine.clone().remove_expired(retention));
-            }
+            engine.spawn(engine.clone().remove_expired());
         }
         Ok(engine)
     }
@@ -126,9 +133,9 @@ impl Engine {
         &self.config.identity
     }
 
-    /// Whether the node reaches its database, and is not stopping.
+    /// Whether the node can write to its database, and is not stopping.
     pub fn is_ready(&self) -> bool {
-        self.lease.is_connected() && !self.draining.is_cancelled()
+        self.lease.is_connected() && self.store.write_fault().is_none() && !self.draining.is_cancelled()
     }
 
     /// Stops starting calls and claiming work, ends long polls, and waits for the calls that are

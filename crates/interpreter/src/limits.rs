@@ -4,6 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use stepwell_json::payload_bytes_max;
 
+use crate::state::ROOT;
+use crate::{Execution, Status};
+
 const MINUTE_MS: i64 = 60 * 1000;
 const DAY_MS: i64 = 24 * 60 * MINUTE_MS;
 const MIB: usize = 1024 * 1024;
@@ -28,15 +31,16 @@ pub const MAP_CONCURRENCY_MAX: u32 = 1000;
 
 // Those that an operator can raise. Like the limit on a payload, each is one per process.
 
+pub const HIGHEST_EVENTS_MAX: u32 = 1_000_000;
+
 static EVENTS_MAX: AtomicU32 = AtomicU32::new(AWS_EVENTS_MAX);
 
 pub fn events_max() -> u32 {
     EVENTS_MAX.load(Ordering::Relaxed)
 }
 
-/// For a program to call as it starts.
-pub fn raise_history_limit(events: u32) {
-    EVENTS_MAX.fetch_max(events, Ordering::Relaxed);
+pub fn set_history_limit(events: u32) {
+    EVENTS_MAX.store(events, Ordering::Relaxed);
 }
 
 /// What all variables may hold together. AWS allows 10 MiB.
@@ -47,4 +51,16 @@ pub fn variable_bytes_max() -> usize {
 /// What the open branches and iterations, and the results that wait for them, may hold together.
 pub fn frame_bytes_max() -> usize {
     (32 * payload_bytes_max()).max(128 * MIB)
+}
+
+impl Execution {
+    /// The bytes of the largest input that it is working on, and its events, if it runs with either past its limit.
+    pub fn size_past_limits(&self) -> Option<(usize, u32)> {
+        let frames = self.frames.get(ROOT).into_iter().chain(self.frames.attempting());
+        let bytes =
+            frames.map(|frame| frame.input.text().len()).fold(self.start.input.text().len(), usize::max);
+        let events = self.standing.event_count;
+        let is_too_long = self.standing.status == Status::Running && events >= events_max();
+        (bytes > payload_bytes_max() || is_too_long).then_some((bytes, if is_too_long { events } else { 0 }))
+    }
 }

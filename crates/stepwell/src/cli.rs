@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, RangedU64ValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use stepwell_integrations::EventDestination;
 use tracing::level_filters::LevelFilter;
@@ -92,6 +92,9 @@ pub struct DatabaseArguments {
     #[arg(long, env = "STEPWELL_DATABASE_CONNECTIONS", default_value_t = 10, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(2..=1000))]
     pub database_connections: usize,
+    /// Use a Postgres that has fsync off, and so loses work in a power cut. For tests only
+    #[arg(long, env = "STEPWELL_ALLOW_FSYNC_OFF", value_parser = BoolishValueParser::new())]
+    pub allow_fsync_off: bool,
 }
 
 #[derive(Args)]
@@ -121,9 +124,9 @@ pub struct ServerArguments {
     /// Where the records go that a machine's loggingConfiguration asks for
     #[arg(long, env = "STEPWELL_EXECUTION_LOGS", default_value = "cloudwatch", value_name = "WHERE")]
     pub execution_logs: ExecutionLogs,
-    /// How long closed executions are kept, and 0 for ever. One that can be redriven is always kept
-    #[arg(long, env = "STEPWELL_RETENTION_DAYS", default_value_t = 90.0, value_parser = not_negative, value_name = "DAYS")]
-    pub retention_days: f64,
+    /// How long closed executions are kept, and 0 for ever. A start can only lengthen it [default: the cluster's, or 90]
+    #[arg(long, env = "STEPWELL_RETENTION_DAYS", value_parser = not_negative, value_name = "DAYS")]
+    pub retention_days: Option<f64>,
     #[command(flatten)]
     pub telemetry: crate::telemetry::TelemetryArguments,
     #[command(flatten)]
@@ -144,10 +147,10 @@ pub enum ExecutionLogs {
 
 #[derive(Args)]
 pub struct EngineArguments {
-    /// The region in ARNs, and for calls to AWS
+    /// The region in ARNs, and for calls to AWS. A cluster keeps that of its first node
     #[arg(long, alias = "aws-region", env = "STEPWELL_REGION", default_value = "us-east-1")]
     pub region: String,
-    /// The account in ARNs
+    /// The account in ARNs. A cluster keeps that of its first node
     #[arg(long, alias = "aws-account", env = "STEPWELL_ACCOUNT", default_value = "123456789012")]
     pub account: String,
     /// Iterations at once of an inline Map whose MaxConcurrency is 0
@@ -186,7 +189,7 @@ pub struct RunArguments {
     pub engine: EngineArguments,
 }
 
-fn not_negative(text: &str) -> Result<f64, &'static str> {
+pub fn not_negative(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|factor: &f64| factor.is_finite() && *factor >= 0.0)

@@ -1,5 +1,9 @@
 use std::path::PathBuf;
 
+use sqlx::error::DatabaseError;
+
+use crate::FORMAT;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     /// Trying again can help. A write may or may not have happened.
@@ -30,6 +34,15 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
+/// Whether the database, though it answers, has no room, a failing disk, or lacks a privilege.
+pub(crate) fn is_out_of_order(error: &dyn DatabaseError) -> bool {
+    // SQLSTATEs have five characters, and SQLite's codes fewer: READONLY, IOERR and FULL in their low byte.
+    error.code().is_some_and(|code| match code.parse::<u16>() {
+        Ok(sqlite) if code.len() < 5 => matches!(sqlite & 0xff, 8 | 10 | 13),
+        _ => ["53100", "58030", "42501"].contains(&&*code),
+    })
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error(
@@ -47,11 +60,21 @@ pub enum OpenError {
     #[error("another Stepwell is using the data folder {}. Stop it, or choose another with --data", .0.display())]
     FolderInUse(PathBuf),
     #[error(
-        "the database has schema version {found}, and this Stepwell knows only up to {known}. Upgrade Stepwell"
+        "Postgres has fsync off, so a loss of power would lose work that was acknowledged. Turn it on, or for a test \
+         pass --allow-fsync-off"
     )]
-    SchemaTooNew { found: i32, known: i32 },
+    FsyncOff,
     #[error(
-        "cannot set up the schema: {0}. Stepwell needs a database of its own in which it may create tables"
+        "the database needs a release of format {needed} or later, and this one has format {FORMAT}. Upgrade Stepwell"
+    )]
+    TooNew { needed: i32 },
+    #[error(
+        "cannot set up the schema: {0}. Run `stepwell migrate` as a user that owns Stepwell's tables, or may create them"
     )]
     Migration(#[from] sqlx::Error),
+    #[error(
+        "migration {version} did not get the lock for its step {step}. End the long transaction that \
+         pg_stat_activity shows, and try again"
+    )]
+    MigrationBlocked { version: i32, step: String },
 }

@@ -3,6 +3,7 @@
 //! [`Store`] is the whole contract. It moves opaque bytes and knows nothing of states or events.
 //! Times are milliseconds since the epoch, and come from the caller except in [`Store::heartbeat`].
 
+mod cluster;
 mod commit;
 mod error;
 mod memory;
@@ -17,6 +18,7 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 pub use self::redis::Redis;
+pub use cluster::{ClusterRecord, FORMAT};
 pub use commit::{After, Basis, Commit, Consumed, Entry, Message, Notice, Offer, Origin};
 pub use error::{OpenError, StoreError};
 pub use memory::MemoryStore;
@@ -27,12 +29,28 @@ pub use records::{
 pub use roster::{Job, Member, MemberQuery};
 pub use search::{List, Listed, Place, Scan};
 pub use signals::{Receiver, Signals};
-pub use sql::{PostgresSignals, SqlStore};
+pub use sql::{Migration, PostgresOptions, PostgresSignals, SqlStore, apply_migration};
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[async_trait]
 pub trait Store: Send + Sync {
+    // The cluster.
+
+    async fn cluster(&self) -> Result<ClusterRecord>;
+
+    /// Records the settings, if the recorded ones are `expected`.
+    async fn put_cluster_settings(&self, expected: Option<&[u8]>, settings: &[u8]) -> Result<bool>;
+
+    /// Raises the version to [`FORMAT`], unless a node is registered that is not among `upgraded` and whose
+    /// lease did not end before `expired_before`.
+    async fn raise_cluster_version(&self, upgraded: &[NodeId], expired_before: i64) -> Result<()>;
+
+    /// Why writes have just been failing though the database answers, as when its disk is full.
+    fn write_fault(&self) -> Option<String> {
+        None
+    }
+
     // Named resources.
 
     async fn resource(&self, kind: &str, name: &str) -> Result<Option<Resource>>;
@@ -124,7 +142,7 @@ pub trait Store: Send + Sync {
 
     async fn verdict(&self, execution: Uuid, key: i64) -> Result<Option<Vec<u8>>>;
 
-    /// Deletes old messages that have their verdict, or whose execution is not open.
+    /// Deletes a good many old messages that have their verdict, or whose execution is not open.
     async fn sweep_inbox(&self, posted_before: i64) -> Result<()>;
 
     // The outbox.
@@ -152,6 +170,9 @@ pub trait Store: Send + Sync {
 
     /// Extends the lease by the database's clock. `None`: it was revoked, and that is final.
     async fn heartbeat(&self, node: NodeId, lease_ms: i64) -> Result<Option<Heartbeat>>;
+
+    /// Replaces a registered node's description.
+    async fn describe_node(&self, node: NodeId, description: &[u8]) -> Result<()>;
 
     /// Revokes leases that ended before `expired_before`, and makes what any revoked node holds due
     /// at `now`, counting a takeover. Returns how many executions that freed.

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::Message;
+use crate::{ClusterRecord, Message};
 
 /// Random, so that a commit can be told from a rival's.
 pub type TurnId = i64;
@@ -90,12 +90,13 @@ pub struct Live {
     pub quarantined: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Heartbeat {
     /// By the database's clock.
     pub now: i64,
     /// How many other nodes are registered.
     pub peers: i64,
+    pub cluster: ClusterRecord,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

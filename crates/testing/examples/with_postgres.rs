@@ -17,6 +17,7 @@ fn main() -> ExitCode {
         .args(arguments)
         .env("PATH", path.expect("build a search path"))
         .env("STEPWELL_DATABASE_URL", postgres.new_database())
+        .env("STEPWELL_ALLOW_FSYNC_OFF", (!is_durable).to_string())
         .status()
         .unwrap_or_else(|error| panic!("cannot run {}: {error}", program.display()));
     if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -90,6 +90,7 @@ fn table() -> Vec<Row> {
         own("UntagResource", json!({"resourceArn": MACHINE, "tagKeys": []}), MACHINE),
         own("ListTagsForResource", json!({"resourceArn": ACTIVITY}), ACTIVITY),
         own("DescribeCluster", json!({}), "*"),
+        own("UpdateClusterSettings", json!({}), "*"),
         own("ListQuarantinedExecutions", json!({}), MACHINES),
         own("ResumeQuarantinedExecution", json!({"executionId": ID}), MACHINES),
         own("StopQuarantinedExecution", json!({"executionId": ID}), MACHINES),

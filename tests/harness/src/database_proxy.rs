@@ -17,6 +17,7 @@ const COMMIT_MARK: &str = "won AS";
 const FENCE: [&str; 2] = ["live.turn = batch.basis", "batch.basis IS NOT NULL"];
 
 const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05";
+const OPTIONS_REFUSAL: &[u8] = b"SFATAL\0C0A000\0MFeature not supported: command-line options\0\0";
 const BEGIN: &[u8] = b"Q\0\0\0\x0aBEGIN\0";
 
 /// Each ends the connection that it strikes.
@@ -36,6 +37,7 @@ struct Conditions {
     delay: Duration,
     is_silent: bool,
     is_fence_removed: bool,
+    refuses_options: bool,
     next_commit: Option<CommitFault>,
 }
 
@@ -85,6 +87,11 @@ impl DatabaseProxy {
         self.conditions.send_modify(|conditions| conditions.is_fence_removed = true);
     }
 
+    /// Answers a start-up that has command-line options as RDS Proxy does.
+    pub fn refuse_options(&self) {
+        self.conditions.send_modify(|conditions| conditions.refuses_options = true);
+    }
+
     /// Returns once the fault has met a commit.
     pub async fn strike(&self, fault: CommitFault) {
         self.conditions.send_modify(|conditions| conditions.next_commit = Some(fault));
@@ -104,6 +111,12 @@ impl DatabaseProxy {
             self.travel().await;
             node.write_all(&reply).await?;
             reply.clear();
+            let has_options =
+                !requests.has_started && requests.bytes.windows(9).any(|name| name == b"\0options\0");
+            if has_options && self.conditions.borrow().refuses_options {
+                let length = u32::try_from(OPTIONS_REFUSAL.len() + 4).expect("a short message").to_be_bytes();
+                return node.write_all(&[b"E", &length[..], OPTIONS_REFUSAL].concat()).await;
+            }
             let removes_fence = self.conditions.borrow().is_fence_removed;
             while let Some((request, is_commit)) = requests.next(removes_fence) {
                 match is_commit.then(|| self.take_fault()).flatten() {

@@ -72,6 +72,7 @@ impl Deployment {
             .envs(env::var_os("HOME").map(|home| ("HOME", home)))
             .env("TMPDIR", self.folder())
             .env("STEPWELL_LISTEN", "127.0.0.1:0")
+            .env("STEPWELL_ALLOW_FSYNC_OFF", "true")
             .env("AWS_ENDPOINT_URL", self.functions.url())
             .env("AWS_ACCESS_KEY_ID", "test")
             .env("AWS_SECRET_ACCESS_KEY", "test")

@@ -155,6 +155,7 @@ rules! { |it, on|
     ListTagsForResourceRequest: None => [Need::new("states:ListTagsForResource", &it.resource_arn)];
 
     DescribeClusterRequest: None => [Need::new("states:DescribeCluster", "*")];
+    UpdateClusterSettingsRequest: Change => [Need::new("states:UpdateClusterSettings", "*")];
     MetricsRequest: None => [Need::new("states:GetMetrics", "*")];
     ListQuarantinedExecutionsRequest: None => [on.all_machines("states:ListQuarantinedExecutions")];
     ResumeQuarantinedExecutionRequest: Change => [on.all_machines("states:ResumeQuarantinedExecution")];

@@ -1,7 +1,9 @@
-//! What an operator sees of the cluster.
+//! What an operator sees of the cluster, and may change.
 
+use stepwell_client::limits::Limited;
 use stepwell_client::{proto, timestamp};
 
+use crate::cluster::ClusterSettings;
 use crate::{ApiError, Engine, Role};
 
 impl Engine {
@@ -9,6 +11,7 @@ impl Engine {
         &self,
         _: proto::DescribeClusterRequest,
     ) -> Result<proto::DescribeClusterResponse, ApiError> {
+        self.cluster.learn(&self.store.cluster().await?);
         let mut registered = self.nodes().await?;
         registered.sort_by_key(|(node, _)| node.started_at);
         let (mut nodes, now) = (Vec::new(), self.clock.now());
@@ -23,6 +26,7 @@ impl Engine {
                 name: description.host_name,
                 role: role.into(),
                 version: description.version,
+                format: description.format,
                 start_date: Some(timestamp(node.started_at)),
                 is_alive: node.expires_at >= now,
                 leased_executions: self.store.held_by(node.id).await?.len().try_into().unwrap_or(i32::MAX),
@@ -36,6 +40,36 @@ impl Engine {
             backlog: backlog.due.cast_signed(),
             backlog_since: backlog.oldest_due_at.map(timestamp),
             quarantined: backlog.quarantined.cast_signed(),
+            cluster_version: self.cluster.version(),
+            settings: Some(describe(&self.cluster.settings())),
+            problems: self.problems().await?,
         })
+    }
+
+    pub async fn update_cluster_settings(
+        &self,
+        request: proto::UpdateClusterSettingsRequest,
+    ) -> Result<proto::UpdateClusterSettingsResponse, ApiError> {
+        request.check_limits()?;
+        if request.retention_days.is_some_and(|days| !days.is_finite()) {
+            return Err(ApiError::validation("retentionDays must be a number"));
+        }
+        let settings = self.change_settings(|settings| {
+            let payload_bytes = request.max_payload_bytes.map(|bytes| bytes.unsigned_abs() as usize);
+            let history_events = request.max_history_events.map(i32::unsigned_abs);
+            settings.retention_days = request.retention_days.or(settings.retention_days);
+            settings.max_payload_bytes = payload_bytes.or(settings.max_payload_bytes);
+            settings.max_history_events = history_events.or(settings.max_history_events);
+            Ok::<_, ApiError>(())
+        });
+        Ok(proto::UpdateClusterSettingsResponse { settings: Some(describe(&settings.await?)) })
+    }
+}
+
+fn describe(settings: &ClusterSettings) -> proto::ClusterSettings {
+    proto::ClusterSettings {
+        retention_days: settings.retention_days,
+        max_payload_bytes: settings.payload_limit().try_into().unwrap_or(i32::MAX),
+        max_history_events: settings.history_limit().cast_signed(),
     }
 }

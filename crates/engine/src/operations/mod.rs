@@ -21,6 +21,7 @@ mod machines;
 mod map_runs;
 mod paging;
 mod payloads;
+mod problems;
 mod quarantine;
 mod search;
 mod settings;

@@ -172,7 +172,8 @@ impl Engine {
         loop {
             match self.submit(commits, *is_in_doubt, &mut winners).await {
                 Err(StoreError::Unavailable(reason)) => {
-                    tracing::debug!(reason, "a commit will be submitted again")
+                    tracing::debug!(reason, "a commit will be submitted again");
+                    self.note_failed_commit();
                 }
                 outcome => return outcome.map(|()| winners),
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stepwell_interpreter::chunks::{self, Chunks};
-use stepwell_store::{Basis, Commit, Entry, Snapshot, StoreError};
+use stepwell_store::{Basis, Commit, Entry, Snapshot, Store, StoreError};
 use uuid::Uuid;
 
 use crate::Engine;
@@ -21,13 +21,17 @@ impl Joiner {
     }
 
     pub async fn join(&mut self, engine: &Engine, blob: &mut Vec<u8>) -> Result<(), StoreError> {
+        self.join_from(&*engine.store, blob).await
+    }
+
+    pub async fn join_from(&mut self, store: &dyn Store, blob: &mut Vec<u8>) -> Result<(), StoreError> {
         let mut wanted: BTreeSet<Uuid> = chunks::digests(blob).collect();
         if wanted.is_empty() {
             return Ok(());
         }
         self.chunks.retain(|digest, _| wanted.remove(digest));
         if !wanted.is_empty() {
-            let stored = engine.store.chunks(self.execution, &Vec::from_iter(wanted)).await?;
+            let stored = store.chunks(self.execution, &Vec::from_iter(wanted)).await?;
             self.chunks.extend(
                 stored.iter().filter_map(|(digest, body)| Some((*digest, chunks::decompress(body)?))),
             );

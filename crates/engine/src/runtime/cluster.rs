@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use stepwell_store::{Backlog, NodeRecord, StoreError};
+use stepwell_store::{Backlog, FORMAT, NodeRecord, StoreError};
 
 use crate::catalog::{from_bytes, to_bytes};
 use crate::{Engine, Role};
@@ -15,6 +15,14 @@ pub struct NodeDescription {
     pub host_name: String,
     pub role: Role,
     pub version: String,
+    #[serde(default = "first_format")]
+    pub format: i32,
+    /// Why its writes fail, while they do.
+    pub write_fault: Option<String>,
+}
+
+fn first_format() -> i32 {
+    1
 }
 
 /// The steward is the living worker with the lowest id. It counts the backlog and removes expired
@@ -44,11 +52,13 @@ impl Stewardship {
 }
 
 impl Engine {
-    pub(super) fn describe_self(&self) -> Vec<u8> {
+    pub(crate) fn describe_self(&self) -> Vec<u8> {
         to_bytes(&NodeDescription {
             host_name: self.config.host_name.clone(),
             role: self.config.role,
             version: env!("CARGO_PKG_VERSION").into(),
+            format: FORMAT,
+            write_fault: self.store.write_fault(),
         })
     }
 

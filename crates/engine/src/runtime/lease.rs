@@ -50,6 +50,11 @@ impl Lease {
 }
 
 impl Engine {
+    /// A node whose lease ended before this is gone.
+    pub(crate) fn leases_expired_before(&self) -> i64 {
+        if self.lease.may_revoke() { self.clock.now() } else { i64::MIN }
+    }
+
     pub(crate) async fn keep_lease(self) {
         let period = self.lease.period;
         let mut failures = 0;
@@ -98,6 +103,7 @@ impl Engine {
             }
         };
         self.clock.synchronise(heartbeat.now, asked_at);
+        self.cluster.learn(&heartbeat.cluster);
         self.hints.set_has_peers(heartbeat.peers > 0);
         let is_on_time = state.renewed_at.is_some_and(|at| at.elapsed() < period / 2);
         state.contact_since = state.contact_since.filter(|_| is_on_time).or(Some(Instant::now()));

@@ -37,7 +37,7 @@ pub use activities::{ActivityQueue, Reservation};
 pub use batches::Batches;
 pub(crate) use chunks::Joiner;
 pub use clock::Clock;
-pub use cluster::Stewardship;
+pub use cluster::{NodeDescription, Stewardship};
 pub use entropy::Entropy;
 pub use hints::Hints;
 pub use host::HeavyWork;

@@ -73,16 +73,19 @@ impl Engine {
         } else {
             self.config.active_executions_max
         })?;
-        let (reply, answer) = oneshot::channel();
-        self.send(new.start.id, Mail::Start(Box::new(new), reply));
-        patiently(async { answer.await.map_err(|_| interrupted())? }).await
+        self.unless_writes_fail(patiently(async {
+            let (reply, answer) = oneshot::channel();
+            self.send(new.start.id, Mail::Start(Box::new(new), reply));
+            answer.await.map_err(|_| interrupted())?
+        }))
+        .await
     }
 
     /// An execution that does not exist gives [`Verdict::Stale`].
     pub(crate) async fn deliver(&self, execution: Uuid, stimulus: Stimulus) -> Result<Verdict, ApiError> {
         // Answers let executions finish, so there is room for them when starts are already throttled.
         self.check_room(self.config.active_executions_max.saturating_mul(2))?;
-        patiently(async {
+        self.unless_writes_fail(patiently(async {
             loop {
                 let (reply, answer) = oneshot::channel();
                 self.send(execution, Mail::Request(stimulus.clone(), reply));
@@ -95,7 +98,7 @@ impl Engine {
                     return Ok(verdict);
                 }
             }
-        })
+        }))
         .await
     }
 

@@ -19,15 +19,18 @@ const BATCH_FIRST: u32 = 32;
 const BATCH_MAX: u32 = 2048;
 
 impl Engine {
-    pub(crate) async fn remove_expired(self, retention: Duration) {
-        let mut first_batch = BATCH_FIRST;
+    pub(crate) async fn remove_expired(self) {
+        let (mut first_batch, mut last_sweep) = (BATCH_FIRST, None::<Instant>);
         while !self.draining.is_cancelled() {
-            if self.stewardship.duties().is_none() {
+            let is_due =
+                |retention: &Duration| last_sweep.is_none_or(|at| at.elapsed() >= sweep_interval(*retention));
+            let retention = self.stewardship.duties().and(self.cluster.settings().retention());
+            let Some(retention) = retention.filter(is_due) else {
                 sleep(Duration::from_secs(1)).await;
                 continue;
-            }
+            };
             let began_at = self.clock.now();
-            match self.sweep(began_at, millis(retention), first_batch).await {
+            match self.sweep(began_at, retention, first_batch).await {
                 Ok(()) => {
                     self.stewardship.record_sweep(began_at);
                     first_batch = BATCH_FIRST;
@@ -37,18 +40,19 @@ impl Engine {
                     first_batch = 1;
                 }
             }
-            sleep(sweep_interval(retention)).await;
+            last_sweep = Some(Instant::now());
         }
     }
 
     /// How long past its time an expired execution may have been kept.
     pub(crate) fn retention_lag_ms(&self) -> Option<i64> {
-        let next_sweep_at =
-            self.stewardship.duties()?.swept_at + millis(sweep_interval(self.config.retention?));
+        let next_sweep_at = self.stewardship.duties()?.swept_at
+            + millis(sweep_interval(self.cluster.settings().retention()?));
         Some(self.clock.now() - next_sweep_at)
     }
 
-    async fn sweep(&self, now: i64, retention_ms: i64, first_batch: u32) -> Result<(), ApiError> {
+    async fn sweep(&self, now: i64, retention: Duration, first_batch: u32) -> Result<(), ApiError> {
+        let retention_ms = millis(retention);
         let (mut after, redrivable_ms) = (String::new(), retention_ms.max(REDRIVE_WINDOW_MS));
         let kinds: [(&[Status], i64); 2] = [
             (&[Status::Succeeded], retention_ms),
@@ -60,14 +64,17 @@ impl Engine {
             after.clone_from(&last.name);
             for machine in &machines {
                 for (statuses, kept_ms) in kinds {
-                    self.remove_all(ExecutionQuery {
-                        machine: machine.id,
-                        statuses: statuses.iter().copied().map(status_code).collect(),
-                        version: None,
-                        alias: None,
-                        before: Some((now.saturating_sub(kept_ms), Uuid::nil())),
-                        limit: first_batch,
-                    })
+                    self.remove_all(
+                        retention,
+                        ExecutionQuery {
+                            machine: machine.id,
+                            statuses: statuses.iter().copied().map(status_code).collect(),
+                            version: None,
+                            alias: None,
+                            before: Some((now.saturating_sub(kept_ms), Uuid::nil())),
+                            limit: first_batch,
+                        },
+                    )
                     .await?;
                 }
             }
@@ -75,10 +82,15 @@ impl Engine {
     }
 
     /// Pages down the listing, so that no read walks over what the batches before it deleted.
-    async fn remove_all(&self, mut query: ExecutionQuery) -> Result<(), ApiError> {
+    async fn remove_all(&self, retention: Duration, mut query: ExecutionQuery) -> Result<(), ApiError> {
         while !self.draining.is_cancelled() {
             let records = self.store.executions(&query).await?;
             let Some(last) = records.last() else { break };
+            // The retention may have been lengthened since this node's last heartbeat.
+            self.cluster.learn(&self.store.cluster().await?);
+            if self.cluster.settings().retention() != Some(retention) {
+                break;
+            }
             let began_at = Instant::now();
             self.metrics.count_removed(self.purge(&records).await?);
             query.before = Some((last.summary.listed_at(), last.id));

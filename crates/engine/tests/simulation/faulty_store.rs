@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use stepwell_store::{
-    After, Backlog, Basis, Claim, Claimed, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, Listed,
-    Member, MemberQuery, MemoryStore, Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result,
-    Revision, Scan, Snapshot, Store, StoreError, TurnId,
+    After, Backlog, Basis, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat,
+    Listed, Member, MemberQuery, MemoryStore, Message, NodeId, NodeRecord, Notice, Quarantined, Resource,
+    Result, Revision, Scan, Snapshot, Store, StoreError, TurnId,
 };
 use uuid::Uuid;
 
@@ -183,6 +183,14 @@ macro_rules! forward {
                 .await
             }
 
+            async fn put_cluster_settings(&self, expected: Option<&[u8]>, settings: &[u8]) -> Result<bool> {
+                let (expected, settings) = (expected.map(<[u8]>::to_vec), settings.to_vec());
+                self.remotely("put_cluster_settings", move |_, store| {
+                    at_once(store.put_cluster_settings(expected.as_deref(), &settings))
+                })
+                .await
+            }
+
             async fn commit(&self, commits: &[&Commit]) -> Result<Vec<Uuid>> {
                 self.commit_batch(commits).await
             }
@@ -237,6 +245,9 @@ forward! {
     reserve_offer(activity: &str, now: i64, until: i64) -> Option<(Uuid, i64)> = (&activity, now, until);
     settle_offer(execution: Uuid, key: i64, offered_at: Option<i64>) -> () = (execution, key, offered_at);
     register(node: NodeId, lease_ms: i64, description: &[u8]) -> Heartbeat = (node, lease_ms, &description);
+    describe_node(node: NodeId, description: &[u8]) -> () = (node, &description);
+    cluster() -> ClusterRecord = ();
+    raise_cluster_version(upgraded: &[NodeId], expired_before: i64) -> () = (&upgraded, expired_before);
     nodes() -> Vec<NodeRecord> = ();
     backlog(now: i64, limit: u32) -> Backlog = (now, limit);
     heartbeat(node: NodeId, lease_ms: i64) -> Option<Heartbeat> = (node, lease_ms);

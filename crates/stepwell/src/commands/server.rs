@@ -11,7 +11,7 @@ use miette::{IntoDiagnostic, Result, miette};
 use stepwell_api::Options;
 use stepwell_engine::{Config, Engine, ExecutionLogs, Role, StatusEvents};
 use stepwell_integrations::Integrations;
-use stepwell_store::{Redis, Signals, SqlStore};
+use stepwell_store::{PostgresOptions, Redis, Signals, SqlStore};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -25,8 +25,8 @@ use crate::telemetry::{Telemetry, host_name};
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub async fn dev(arguments: DevArguments, file: ConfigFile) -> Result<ExitCode> {
-    let node = Node::configure(arguments.server, file)?;
     let store = SqlStore::sqlite(&arguments.data).await.into_diagnostic()?;
+    let node = Node::configure(arguments.server, file, &store).await?;
     let region = node.config.identity.region().to_owned();
     let keys = if node.options.access.rules().checks_credentials() {
         ""
@@ -49,13 +49,13 @@ pub async fn dev(arguments: DevArguments, file: ConfigFile) -> Result<ExitCode> 
 }
 
 pub async fn serve(arguments: ServeArguments, file: ConfigFile) -> Result<ExitCode> {
-    let mut node = Node::configure(arguments.server, file)?;
+    let store = connect(&arguments.database).await?;
+    let mut node = Node::configure(arguments.server, file, &store).await?;
     node.config.role = match arguments.role {
         cli::Role::All => Role::All,
         cli::Role::Api => Role::Api,
         cli::Role::Worker => Role::Worker,
     };
-    let store = connect(&arguments.database).await?;
     let signals: Option<Arc<dyn Signals>> = match (store.signals(), &arguments.redis_url) {
         (postgres, Some(url)) => {
             let redis = Arc::new(Redis::new(url, postgres).into_diagnostic()?);
@@ -74,7 +74,11 @@ pub async fn migrate(arguments: &DatabaseArguments) -> Result<ExitCode> {
 }
 
 async fn connect(arguments: &DatabaseArguments) -> Result<SqlStore> {
-    SqlStore::postgres(&arguments.database_url, arguments.database_connections).await.into_diagnostic()
+    let options = PostgresOptions {
+        connections: arguments.database_connections,
+        allows_fsync_off: arguments.allow_fsync_off,
+    };
+    SqlStore::postgres(&arguments.database_url, options).await.into_diagnostic()
 }
 
 struct Node {
@@ -87,7 +91,12 @@ struct Node {
 }
 
 impl Node {
-    fn configure(arguments: ServerArguments, mut file: ConfigFile) -> Result<Self> {
+    async fn configure(
+        mut arguments: ServerArguments,
+        mut file: ConfigFile,
+        store: &SqlStore,
+    ) -> Result<Self> {
+        arguments.engine.join(store, &file).await?;
         let mut options = arguments.access.build(file.source.take(), &arguments.engine.identity()?)?;
         options.admission = std::mem::take(&mut file.admission);
         file.access = Arc::clone(&options.access);
@@ -103,9 +112,7 @@ impl Node {
             cli::ExecutionLogs::Off => ExecutionLogs::Off,
         };
         config.host_name = host_name();
-        config.retention = Duration::try_from_secs_f64(arguments.retention_days * 86_400.0)
-            .ok()
-            .filter(|retention| !retention.is_zero());
+        config.stated.retention_days = arguments.retention_days;
         let telemetry = Telemetry::start(&arguments.telemetry)?;
         options.metrics = Some(Arc::new(telemetry.scraper()));
         config.traces.clone_from(&telemetry.traces);

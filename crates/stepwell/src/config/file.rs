@@ -9,6 +9,7 @@ use clap::{Arg, Command, ValueHint};
 use miette::{Result, miette};
 use stepwell_access::{Access, AuditLog, Rules, Settings};
 use stepwell_api::Admission;
+use stepwell_engine::StatedSettings;
 use stepwell_integrations::Bindings;
 use toml::{Table, Value};
 
@@ -17,6 +18,8 @@ use crate::source::read_text;
 pub struct ConfigFile {
     /// As they would be typed after their flags.
     pub settings: BTreeMap<String, String>,
+    /// The region and the account, if a flag, a `STEPWELL_*` variable or a key gives them.
+    pub stated: StatedSettings,
     pub bindings: Bindings,
     pub admission: Admission,
     /// Only the egress policy. A server loads the other rules, with their secrets, from `source`.
@@ -31,6 +34,7 @@ impl Default for ConfigFile {
     fn default() -> Self {
         Self {
             settings: BTreeMap::new(),
+            stated: StatedSettings::default(),
             bindings: Bindings::default(),
             admission: Admission::default(),
             access: Arc::default(),
@@ -66,7 +70,15 @@ impl ConfigFile {
         let rate_limits = rate_limits.map_err(|error| fault(&format_args!("[rate_limits]: {error}")))?;
         let admission = Admission::new(rate_limits.unwrap_or_default()).map_err(|error| fault(&error))?;
         let bindings = tables.try_into().map_err(|error| fault(&error))?;
-        Ok(Self { settings, bindings, admission, access, source: Some((path.to_owned(), text)), folder })
+        Ok(Self {
+            settings,
+            bindings,
+            admission,
+            access,
+            source: Some((path.to_owned(), text)),
+            folder,
+            ..Self::default()
+        })
     }
 }
 

@@ -2,27 +2,27 @@
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, value_parser};
-use stepwell_interpreter::{AWS_EVENTS_MAX, raise_history_limit};
-use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, raise_payload_limit};
+use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, set_history_limit};
+use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, set_payload_limit};
 
-pub const HIGHEST_PAYLOAD_LIMIT: u64 = 16 << 20;
-const HIGHEST_HISTORY_LIMIT: i64 = 1_000_000;
+pub const HIGHEST_PAYLOAD_LIMIT: u64 = HIGHEST_PAYLOAD_BYTES_MAX as u64;
 
 #[derive(Args)]
 pub struct LimitArguments {
-    /// The largest input, output or result, from AWS's 256 KiB up to 16 MiB
-    #[arg(long, env = "STEPWELL_MAX_PAYLOAD_BYTES", default_value_t = AWS_PAYLOAD_BYTES_MAX, value_name = "N")]
+    /// The largest input, output or result, up to 16 MiB [default: the cluster's, or AWS's 262144]
+    #[arg(long, env = "STEPWELL_MAX_PAYLOAD_BYTES", value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(AWS_PAYLOAD_BYTES_MAX as u64..=HIGHEST_PAYLOAD_LIMIT))]
-    max_payload_bytes: usize,
-    /// The longest Standard history, from AWS's 25,000 events up to 1,000,000
-    #[arg(long, env = "STEPWELL_MAX_HISTORY_EVENTS", default_value_t = AWS_EVENTS_MAX, value_name = "N")]
-    #[arg(value_parser = value_parser!(u32).range(i64::from(AWS_EVENTS_MAX)..=HIGHEST_HISTORY_LIMIT))]
-    max_history_events: u32,
+    pub max_payload_bytes: Option<usize>,
+    /// The longest Standard history, up to 1,000,000 events [default: the cluster's, or AWS's 25000]
+    #[arg(long, env = "STEPWELL_MAX_HISTORY_EVENTS", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(i64::from(AWS_EVENTS_MAX)..=i64::from(HIGHEST_EVENTS_MAX)))]
+    pub max_history_events: Option<u32>,
 }
 
 impl LimitArguments {
+    /// For a command that has no cluster to take them from.
     pub fn apply(&self) {
-        raise_payload_limit(self.max_payload_bytes);
-        raise_history_limit(self.max_history_events);
+        set_payload_limit(self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX));
+        set_history_limit(self.max_history_events.unwrap_or(AWS_EVENTS_MAX));
     }
 }

@@ -11,10 +11,12 @@ mod local;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command, CommandFactory, FromArgMatches};
 use miette::{IntoDiagnostic, Result};
-use stepwell_engine::{Config, Identity};
+use stepwell_engine::{Config, Identity, StatedSettings, cluster_identity};
 use stepwell_integrations::Integrations;
+use stepwell_store::Store;
 
 pub use self::access::{AccessArguments, check_exposure};
 pub use self::file::ConfigFile;
@@ -26,7 +28,7 @@ pub fn parse_arguments() -> Result<(Cli, ConfigFile)> {
     let command = Cli::command();
     let given = command.clone().ignore_errors(true).try_get_matches().ok();
     let path = given.and_then(|matches| matches.get_one::<PathBuf>("config").cloned());
-    let file = match path.or_else(|| if_present("stepwell.toml")) {
+    let mut file = match path.or_else(|| if_present("stepwell.toml")) {
         Some(path) => ConfigFile::read(&path, &settings(&command)).inspect_err(|_| {
             // A broken file must not stand in the way of --help.
             _ = Cli::command().try_get_matches().map_err(|error| error.use_stderr() || error.exit());
@@ -48,7 +50,18 @@ pub fn parse_arguments() -> Result<(Cli, ConfigFile)> {
     };
     let command =
         command.mut_args(with_lower_layers).mut_subcommands(|command| command.mut_args(with_lower_layers));
-    Ok((Cli::from_arg_matches(&command.get_matches()).into_diagnostic()?, file))
+    let matches = command.get_matches();
+    let stated = |key| given_directly(&matches, key).or_else(|| file.settings.get(key).cloned());
+    file.stated =
+        StatedSettings { region: stated("region"), account: stated("account"), ..Default::default() };
+    Ok((Cli::from_arg_matches(&matches).into_diagnostic()?, file))
+}
+
+/// The value of a flag or its `STEPWELL_*` variable, and not of a lower layer.
+fn given_directly(matches: &ArgMatches, key: &str) -> Option<String> {
+    let (_, matches) = matches.subcommand()?;
+    let value: &String = matches.try_get_one(key).ok()??;
+    (matches.value_source(key) != Some(ValueSource::DefaultValue)).then(|| value.clone())
 }
 
 /// The flags of any command that the file may set.
@@ -70,9 +83,17 @@ impl EngineArguments {
         Identity::new(&self.region, &self.account).into_diagnostic()
     }
 
+    /// Takes the region and the account of the cluster in `store`, unless others were stated.
+    pub async fn join(&mut self, store: &dyn Store, file: &ConfigFile) -> Result<()> {
+        let identity = cluster_identity(store, &self.identity()?, &file.stated).await.into_diagnostic()?;
+        (self.region, self.account) = (identity.region().into(), identity.account().into());
+        Ok(())
+    }
+
     pub fn build(self, file: ConfigFile) -> Result<(Config, Integrations)> {
-        self.limits.apply();
         let mut config = Config::new(self.identity()?);
+        config.stated.max_payload_bytes = self.limits.max_payload_bytes;
+        config.stated.max_history_events = self.limits.max_history_events;
         config.access = Arc::clone(&file.access);
         config.call_concurrency = self.call_concurrency;
         config.settings.map_concurrency = self.map_concurrency;

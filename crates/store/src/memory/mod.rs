@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
-    ExecutionRecord, Heartbeat, Live, Member, Message, NodeId, NodeRecord, Notice, Offer, RUNNING, Resource,
-    Revision, Snapshot, TurnId,
+    ClusterRecord, ExecutionRecord, Heartbeat, Live, Member, Message, NodeId, NodeRecord, Notice, Offer,
+    RUNNING, Resource, Revision, Snapshot, TurnId,
 };
 
 pub struct MemoryStore {
@@ -26,6 +26,7 @@ pub struct MemoryStore {
 /// Ordered maps throughout, so that the same calls give the same answers on every run.
 #[derive(Default)]
 struct Tables {
+    cluster: ClusterRecord,
     /// By kind and name.
     resources: BTreeMap<(String, String), Resource>,
     revisions: BTreeMap<Uuid, Revision>,
@@ -132,7 +133,8 @@ impl Tables {
     }
 
     fn heartbeat_at(&self, now: i64) -> Heartbeat {
-        Heartbeat { now, peers: i64::try_from(self.nodes.len() - 1).unwrap_or(i64::MAX) }
+        let peers = i64::try_from(self.nodes.len() - 1).unwrap_or(i64::MAX);
+        Heartbeat { now, peers, cluster: self.cluster.clone() }
     }
 }
 

@@ -5,13 +5,34 @@ use uuid::Uuid;
 
 use super::{MemoryStore, Open, Tables, keys_of, pair};
 use crate::{
-    Backlog, Claim, Claimed, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, Listed, Member, MemberQuery,
-    Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result, Revision, Scan, Snapshot, Store,
-    TurnId,
+    Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, FORMAT, Heartbeat,
+    Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result,
+    Revision, Scan, Snapshot, Store, TurnId,
 };
 
 #[async_trait]
 impl Store for MemoryStore {
+    async fn cluster(&self) -> Result<ClusterRecord> {
+        Ok(self.tables.lock().cluster.clone())
+    }
+
+    async fn put_cluster_settings(&self, expected: Option<&[u8]>, settings: &[u8]) -> Result<bool> {
+        let recorded = &mut self.tables.lock().cluster.settings;
+        let is_as_expected = recorded.as_deref() == expected;
+        if is_as_expected {
+            *recorded = Some(settings.to_vec());
+        }
+        Ok(is_as_expected)
+    }
+
+    async fn raise_cluster_version(&self, upgraded: &[NodeId], expired_before: i64) -> Result<()> {
+        let mut tables = self.tables.lock();
+        if tables.nodes.values().all(|node| node.expires_at < expired_before || upgraded.contains(&node.id)) {
+            tables.cluster.version = FORMAT;
+        }
+        Ok(())
+    }
+
     async fn resource(&self, kind: &str, name: &str) -> Result<Option<Resource>> {
         Ok(self.tables.lock().resources.get(&pair(kind, name)).cloned())
     }
@@ -240,6 +261,11 @@ impl Store for MemoryStore {
 
     async fn heartbeat(&self, node: NodeId, lease_ms: i64) -> Result<Option<Heartbeat>> {
         Ok(self.tables.lock().extend_lease(node, self.now(), lease_ms))
+    }
+
+    async fn describe_node(&self, node: NodeId, description: &[u8]) -> Result<()> {
+        self.tables.lock().nodes.entry(node).and_modify(|node| node.description = description.to_vec());
+        Ok(())
     }
 
     async fn revoke(&self, expired_before: i64, now: i64) -> Result<u64> {

@@ -8,7 +8,7 @@ macro_rules! with_connection {
         $(borrowed.deadline = borrowed.deadline.min(tokio::time::Instant::now() + $patience);)?
         let operation = async {
             let mut transaction = None;
-            let $connection = match $pool.server.transaction_start {
+            let $connection = match $pool.server.transaction_start.clone().map(sqlx::AssertSqlSafe) {
                 Some(start) => &mut **transaction
                     .insert(sqlx::Connection::begin_with(&mut borrowed.connection, start).await?),
                 None => &mut borrowed.connection,
@@ -40,11 +40,14 @@ macro_rules! on_either {
 }
 
 mod chunks;
+mod cluster;
 mod connections;
 mod listing;
 mod load;
+mod migrations;
 mod notifications;
-mod open;
+mod open_postgres;
+mod open_sqlite;
 mod operations;
 mod outbox;
 mod postgres_commit;
@@ -59,7 +62,9 @@ use std::fs::File;
 use sqlx::{Connection, PgConnection, SqliteConnection};
 
 use self::connections::Connections;
+pub use self::migrations::{Migration, apply_migration};
 pub use self::notifications::PostgresSignals;
+pub use self::open_postgres::PostgresOptions;
 
 pub struct SqlStore {
     database: Database,

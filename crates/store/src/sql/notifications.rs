@@ -37,6 +37,7 @@ impl Signals for PostgresSignals {
         let first_era = era.load(Ordering::Relaxed);
         let mut listener =
             PgListener::connect_with(&PgPoolOptions::new().connect_lazy_with(options.clone())).await?;
+        listener.execute("SET idle_session_timeout = 0").await?;
         listener.listen(CHANNEL).await?;
         while era.load(Ordering::Relaxed) == first_era {
             match timeout(PING_INTERVAL, listener.recv()).await {

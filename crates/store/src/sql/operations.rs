@@ -6,9 +6,9 @@ use uuid::Uuid;
 
 use super::{Database, SqlStore, event_column, full_name, postgres_commit, sqlite_commit};
 use crate::{
-    Backlog, Claim, Claimed, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, Listed, Member, MemberQuery,
-    Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result, Revision, Scan, Snapshot, Store,
-    TurnId,
+    Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, Listed,
+    Member, MemberQuery, Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result, Revision, Scan,
+    Snapshot, Store, TurnId,
 };
 
 /// Runs one statement on the write side, and gives the number of rows that it changed.
@@ -20,6 +20,25 @@ macro_rules! change {
 
 #[async_trait]
 impl Store for SqlStore {
+    async fn cluster(&self) -> Result<ClusterRecord> {
+        self.read_cluster().await
+    }
+
+    async fn put_cluster_settings(&self, expected: Option<&[u8]>, settings: &[u8]) -> Result<bool> {
+        self.swap_settings(expected, settings).await
+    }
+
+    async fn raise_cluster_version(&self, upgraded: &[NodeId], expired_before: i64) -> Result<()> {
+        self.raise_version(upgraded, expired_before).await
+    }
+
+    fn write_fault(&self) -> Option<String> {
+        match &self.database {
+            Database::Postgres(sides) => sides.write.fault(),
+            Database::Sqlite(sides, _) => sides.write.fault(),
+        }
+    }
+
     async fn resource(&self, kind: &str, name: &str) -> Result<Option<Resource>> {
         let sql = "SELECT name, generation, body FROM resources WHERE kind = $1 AND name = $2";
         let row = on_either!(self, read, |db| query_as(sql).bind(kind).bind(name).fetch_optional(db).await)?;
@@ -196,8 +215,13 @@ impl Store for SqlStore {
     }
 
     async fn sweep_inbox(&self, posted_before: i64) -> Result<()> {
-        let sql = "DELETE FROM inbox WHERE posted_at < $1 AND (verdict IS NOT NULL
-                   OR (SELECT turn FROM live_executions live WHERE live.execution = inbox.execution) IS NULL)";
+        // With no limit, a backlog could outlast the statement's deadline at every try.
+        let stale = "FROM inbox WHERE posted_at < $1 AND (verdict IS NOT NULL
+                     OR (SELECT turn FROM live_executions live WHERE live.execution = inbox.execution) IS NULL)
+                     LIMIT 100000";
+        let rows = self
+            .dialect("ctid = ANY (ARRAY (SELECT ctid {}))", "(execution, key) IN (SELECT execution, key {})");
+        let sql = AssertSqlSafe(format!("DELETE FROM inbox WHERE {}", rows.replace("{}", stale)));
         change!(self, sql, posted_before).map(drop)
     }
 
@@ -249,6 +273,10 @@ impl Store for SqlStore {
 
     async fn heartbeat(&self, node: NodeId, lease_ms: i64) -> Result<Option<Heartbeat>> {
         self.write_lease("UPDATE nodes SET expires_at = {now} + $2 WHERE id = $1", node, lease_ms, None).await
+    }
+
+    async fn describe_node(&self, node: NodeId, description: &[u8]) -> Result<()> {
+        change!(self, "UPDATE nodes SET description = $2 WHERE id = $1", node, description).map(drop)
     }
 
     async fn revoke(&self, expired_before: i64, now: i64) -> Result<u64> {

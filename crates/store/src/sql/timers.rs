@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection, query, query_as, query_s
 use uuid::Uuid;
 
 use super::{Database, SqlStore};
-use crate::{Backlog, Claim, Claimed, Heartbeat, NodeId, Result};
+use crate::{Backlog, Claim, Claimed, ClusterRecord, Heartbeat, NodeId, Result};
 
 /// Takes no lock that it would have to wait for. A claim that a crash forgets is simply made again,
 /// so it does not wait for the disk either.
@@ -42,7 +42,12 @@ impl SqlStore {
             "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS bigint)",
             "CAST(unixepoch('subsec') * 1000 AS integer)",
         );
-        let sql = format!("{write} RETURNING {{now}}, (SELECT count(*) FROM nodes WHERE id <> $1)");
+        let sql = format!(
+            "{write} RETURNING {{now}}, (SELECT count(*) FROM nodes WHERE id <> $1),
+                 (SELECT version FROM stepwell_cluster WHERE id = 1),
+                 (SELECT first_version FROM stepwell_cluster WHERE id = 1),
+                 (SELECT settings FROM stepwell_cluster WHERE id = 1)"
+        );
         let sql = AssertSqlSafe(sql.replace("{now}", now));
 
         // Giving up before the caller does drops every connection at once, as a silent failover needs.
@@ -54,7 +59,11 @@ impl SqlStore {
             }
             statement.fetch_all(db).await
         })?;
-        Ok(rows.pop().map(|(now, peers)| Heartbeat { now, peers }))
+        Ok(rows.pop().map(|(now, peers, version, first_version, settings)| Heartbeat {
+            now,
+            peers,
+            cluster: ClusterRecord { version, first_version, settings },
+        }))
     }
 
     pub(super) async fn count_backlog(&self, now: i64, limit: u32) -> Result<Backlog> {

@@ -1,14 +1,17 @@
 //! The store's contract: one set of cases, run through the `Store` trait on every implementation.
 
+mod cluster;
 mod fence;
 mod leases;
 mod listing;
 mod mail;
+mod migrations;
 mod opening;
 mod outbox;
 mod resources;
 mod rosters;
 mod search;
+mod sessions;
 mod state;
 mod support;
 
@@ -30,6 +33,7 @@ macro_rules! cases {
 }
 
 const CASES: &[(&str, Case)] = cases![
+    cluster::{settings_are_swapped_and_come_with_heartbeats, a_node_can_be_described_anew},
     resources::{writes_compare_generations, one_racing_write_wins, pages_are_in_byte_order, revisions_follow_their_resource},
     fence::{
         a_start_needs_a_free_name_and_its_machine, an_unlisted_start_needs_a_free_id, a_turn_needs_the_latest_turn,
@@ -93,7 +97,11 @@ async fn sqlite_keeps_the_contract() {
 #[tokio::test]
 async fn postgres_keeps_the_contract() {
     check_contract(async |_| {
-        Arc::new(SqlStore::postgres(&Postgres::shared().new_database(), 16).await.unwrap())
+        Arc::new(
+            SqlStore::postgres(&Postgres::shared().new_database(), support::with_connections(16))
+                .await
+                .unwrap(),
+        )
     })
     .await;
 }

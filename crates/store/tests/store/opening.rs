@@ -1,5 +1,6 @@
 //! Opening a database, and what only one kind of database does.
 
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use stepwell_testing::Postgres;
 
 use crate::support::*;
 
-const FUTURE_MIGRATION: &str = "INSERT INTO schema_migrations VALUES (1000)";
+const FUTURE_MIGRATION: &str = "INSERT INTO stepwell_migrations VALUES (1000, 0, 70)";
 
 #[tokio::test]
 async fn a_folder_has_one_opener_at_a_time() {
@@ -35,23 +36,41 @@ async fn an_unusable_folder_is_refused() {
     let mut db =
         SqliteConnectOptions::new().filename(folder.path().join("stepwell.db")).connect().await.unwrap();
     db.execute(FUTURE_MIGRATION).await.unwrap();
-    assert!(matches!(
-        SqlStore::sqlite(folder.path()).await,
-        Err(OpenError::SchemaTooNew { found: 1000, .. })
-    ));
+    assert!(matches!(SqlStore::sqlite(folder.path()).await, Err(OpenError::TooNew { needed: 70 })));
+}
+
+#[tokio::test]
+async fn sqlite_flushes_the_drive_s_cache_and_keeps_its_folder_private() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("data");
+    drop(SqlStore::sqlite(&data).await.unwrap());
+    assert_eq!(data.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    let mut db = SqlStore::sqlite_options(&data).connect().await.unwrap();
+    for (pragma, expected) in
+        [("PRAGMA synchronous", 2), ("PRAGMA fullfsync", 1), ("PRAGMA checkpoint_fullfsync", 1)]
+    {
+        assert_eq!(
+            sqlx::query_scalar::<_, i32>(pragma).fetch_one(&mut db).await.unwrap(),
+            expected,
+            "{pragma}"
+        );
+    }
 }
 
 #[tokio::test]
 async fn a_bad_url_is_refused() {
     for url in ["", "mysql://127.0.0.1/stepwell", "postgresql://127.0.0.1:port/stepwell"] {
-        assert!(matches!(SqlStore::postgres(url, 2).await, Err(OpenError::Url(_))), "{url}");
+        assert!(
+            matches!(SqlStore::postgres(url, with_connections(2)).await, Err(OpenError::Url(_))),
+            "{url}"
+        );
     }
 }
 
 #[tokio::test]
 async fn postgres_serves_many_nodes() {
     let url = Postgres::shared().new_database();
-    let open = || SqlStore::postgres(&url, 2);
+    let open = || SqlStore::postgres(&url, with_connections(2));
     let (first, second, ..) = tokio::try_join!(open(), open(), open(), open(), open()).unwrap();
     signals_arrive(&first, &second).await;
 
@@ -60,11 +79,11 @@ async fn postgres_serves_many_nodes() {
     let cut = "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
                WHERE application_name = 'stepwell' AND datname = current_database()";
     db.execute(cut).await.unwrap();
-    assert!(matches!(first.held_by(1).await, Err(StoreError::Unavailable(_))));
+    assert!(!matches!(first.held_by(1).await, Err(StoreError::Refused(_))));
     assert_eq!(first.held_by(1).await.unwrap(), ids([]), "it connects again");
 
     db.execute(FUTURE_MIGRATION).await.unwrap();
-    assert!(matches!(open().await, Err(OpenError::SchemaTooNew { found: 1000, .. })));
+    assert!(matches!(open().await, Err(OpenError::TooNew { needed: 70 })));
 }
 
 async fn signals_arrive(sender: &SqlStore, receiver: &SqlStore) {

@@ -96,6 +96,7 @@ impl Actor {
                 let head = Head::read(start, &latest_entry)?;
                 let revision = self.engine.revision(head.revision()).await?;
                 let execution = head.load(Arc::clone(&revision.machine), parts)?;
+                self.engine.make_room_for(&execution).await?;
                 let redrive_count = execution.standing().redrive_count.cast_signed();
                 let basis = live.map_or(Basis::Reopen { redrive_count }, |live| Basis::Turn(live.turn));
                 let wanted: BTreeSet<_> = execution.calls_out().iter().map(|call| call.attempt).collect();

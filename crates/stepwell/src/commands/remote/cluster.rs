@@ -1,12 +1,12 @@
-//! `stepwell status` and `stepwell quarantine`.
+//! `stepwell status`, `stepwell cluster` and `stepwell quarantine`.
 
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use miette::Result;
 use stepwell_client::proto::{
-    DescribeClusterRequest, ListQuarantinedExecutionsRequest, ResumeQuarantinedExecutionRequest,
-    StopQuarantinedExecutionRequest,
+    ClusterSettings, DescribeClusterRequest, ListQuarantinedExecutionsRequest,
+    ResumeQuarantinedExecutionRequest, StopQuarantinedExecutionRequest, UpdateClusterSettingsRequest,
 };
 
 use super::connection::short_name;
@@ -26,28 +26,77 @@ impl Action for Status {
             let oldest = cluster
                 .backlog_since
                 .map(|since| format!(", the oldest for {}", duration(Some(since), None)));
-            let summary = fields(&[
+            let mut summary = vec![
                 ("Region", cluster.region.clone()),
                 ("Account", cluster.account.clone()),
-                ("Backlog", format!("{}{}", cluster.backlog, oldest.unwrap_or_default())),
-                ("Quarantined", cluster.quarantined.to_string()),
-            ]);
+                ("Version", cluster.cluster_version.to_string()),
+            ];
+            summary.extend(cluster.settings.iter().flat_map(settings));
+            summary.push(("Backlog", format!("{}{}", cluster.backlog, oldest.unwrap_or_default())));
+            summary.push(("Quarantined", cluster.quarantined.to_string()));
             let rows = cluster.nodes.iter().map(|node| {
                 [
                     node.name.clone(),
                     node.role.clone(),
                     if node.is_alive { "alive" } else { "silent" }.to_owned(),
                     node.version.clone(),
+                    node.format.to_string(),
                     duration(node.start_date, None),
                     node.leased_executions.to_string(),
                     node.id.clone(),
                 ]
             });
-            format!(
-                "{summary}\n\n{}",
-                table(["NODE", "ROLE", "STATE", "VERSION", "AGE", "LEASED", "ID"], rows)
-            )
+            let nodes = table(["NODE", "ROLE", "STATE", "VERSION", "FORMAT", "AGE", "LEASED", "ID"], rows);
+            let problems = cluster.problems.iter().map(|problem| {
+                format!("Problem: {}", problem.lines().map(plain).collect::<Vec<_>>().join("\n"))
+            });
+            [fields(&summary), nodes].into_iter().chain(problems).collect::<Vec<_>>().join("\n\n")
         })
+    }
+}
+
+fn settings(settings: &ClusterSettings) -> [(&'static str, String); 3] {
+    let retention = match settings.retention_days {
+        None => "not stated".into(),
+        Some(0.0) => "for ever".into(),
+        Some(days) => format!("{days} days"),
+    };
+    [
+        ("Retention", retention),
+        ("Payload limit", format!("{} bytes", settings.max_payload_bytes)),
+        ("History limit", format!("{} events", settings.max_history_events)),
+    ]
+}
+
+#[derive(Args)]
+pub struct Cluster {
+    #[command(subcommand)]
+    command: ClusterCommand,
+}
+
+#[derive(Subcommand)]
+enum ClusterCommand {
+    /// Set them, lower too. A node that starts with a higher value raises it again
+    #[command(arg_required_else_help = true)]
+    Set {
+        /// How long closed executions are kept, and 0 for ever. Older ones are removed for good
+        #[arg(long, value_parser = crate::cli::not_negative, value_name = "DAYS")]
+        retention_days: Option<f64>,
+        /// The largest new input, output or result
+        #[arg(long, value_name = "N")]
+        max_payload_bytes: Option<i32>,
+        /// The longest Standard history
+        #[arg(long, value_name = "N")]
+        max_history_events: Option<i32>,
+    },
+}
+
+impl Action for Cluster {
+    async fn run(self, session: &Session) -> Result<ExitCode> {
+        let ClusterCommand::Set { retention_days, max_payload_bytes, max_history_events } = self.command;
+        let request = UpdateClusterSettingsRequest { retention_days, max_payload_bytes, max_history_events };
+        let updated = session.server.call(&request).await?;
+        session.show(&updated, || fields(&updated.settings.iter().flat_map(settings).collect::<Vec<_>>()))
     }
 }
 

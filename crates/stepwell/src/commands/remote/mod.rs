@@ -54,8 +54,10 @@ pub enum RemoteCommand {
     Stop(Remote<executions::Stop>),
     /// Redrive or stop every execution that matches a filter
     Bulk(Remote<bulk::Bulk>),
-    /// Show the cluster's nodes and its backlog
+    /// Show the cluster's nodes, its backlog, and what needs mending
     Status(Remote<cluster::Status>),
+    /// Change the settings that all nodes share
+    Cluster(Remote<cluster::Cluster>),
     /// List, resume or stop the executions in quarantine
     Quarantine(Remote<cluster::Quarantine>),
     /// Print a script that completes these commands in a shell
@@ -103,6 +105,7 @@ pub async fn remote(command: RemoteCommand) -> Result<ExitCode> {
         RemoteCommand::Stop(remote) => run(remote).await,
         RemoteCommand::Bulk(remote) => run(remote).await,
         RemoteCommand::Status(remote) => run(remote).await,
+        RemoteCommand::Cluster(remote) => run(remote).await,
         RemoteCommand::Quarantine(remote) => run(remote).await,
         RemoteCommand::Completions { shell } => completions(shell),
     };

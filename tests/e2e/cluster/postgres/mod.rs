@@ -1,5 +1,7 @@
 //! Restarts, failovers, poolers, TLS and full pools.
 
+mod durability;
+
 use futures_util::future::join_all;
 use serde_json::json;
 use stepwell_harness::{Api, DatabaseProxy, Deployment, Server, Store, history, output_of, run};
@@ -116,6 +118,45 @@ async fn pgbouncer_in_transaction_mode_works() {
         join_all(["api", "worker"].map(async |role| deployment.serve(&url, &["--role", role]).await)).await;
     assert_works(&deployment, &nodes[0].api).await;
     assert!(nodes[0].log().contains("behind a pooler") && !nodes[1].log().contains("WARN"));
+}
+
+#[tokio::test]
+async fn a_proxy_that_refuses_start_up_options_works() {
+    let (deployment, postgres) = (deployment(Store::Sqlite).await, Postgres::start());
+    let proxy = DatabaseProxy::to(postgres.port()).await;
+    proxy.refuse_options();
+    let node = deployment.serve(&proxy.url(), &[]).await;
+    assert_works(&deployment, &node.api).await;
+    assert!(node.log().contains("behind a pooler"));
+}
+
+#[tokio::test]
+async fn a_root_certificate_that_is_given_is_checked() {
+    let (deployment, postgres, stranger) =
+        (deployment(Store::Sqlite).await, Postgres::start(), Postgres::start());
+    let url = postgres.new_database();
+    let [right, wrong] = [&postgres, &stranger].map(|server| server.require_tls().display().to_string());
+    let migrate = |url: &str, query: &str| {
+        deployment.stepwell(&["migrate", "--database-url", &format!("{url}?{query}")])
+    };
+    for query in [
+        format!("sslmode=require&sslrootcert={wrong}"),
+        format!("sslrootcert={wrong}"),
+        "sslmode=require&sslrootcert=system".into(),
+        "sslmode=require&sslrootcert=absent.crt".into(),
+    ] {
+        run(migrate(&url, &query)).await.assert_fails_saying(&["cannot connect to Postgres"]);
+    }
+    let mut by_variable = migrate(&url, "sslmode=require");
+    by_variable.env("PGSSLROOTCERT", &wrong);
+    run(by_variable).await.assert_fails_saying(&["certificate"]);
+
+    // As in libpq, `require` does not need the host's name in the certificate.
+    let (unnamed, query) = (url.replace("127.0.0.1", "localhost"), format!("sslrootcert={right}"));
+    run(migrate(&unnamed, &format!("sslmode=require&{query}"))).await.success();
+    run(migrate(&unnamed, &format!("sslmode=verify-full&{query}")))
+        .await
+        .assert_fails_saying(&["certificate"]);
 }
 
 #[tokio::test]

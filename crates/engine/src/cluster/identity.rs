@@ -1,0 +1,80 @@
+//! The cluster's region and account, which the first node decides.
+
+use stepwell_interpreter::read_start;
+use stepwell_store::{ExecutionQuery, FORMAT, Store};
+
+use super::{ClusterSettings, JoinError, StatedSettings};
+use crate::catalog::{Document, MachineDocument, from_bytes};
+use crate::runtime::{Joiner, STATUSES, status_code};
+use crate::{ApiError, ErrorKind, Identity};
+
+const MACHINES_SAMPLED: u32 = 200;
+
+/// The identity that a node must take in this cluster. `own` is the one that it would take in a new one:
+/// what of it was not `stated` yields. Nothing is recorded until the node is launched.
+pub async fn cluster_identity(
+    store: &dyn Store,
+    own: &Identity,
+    stated: &StatedSettings,
+) -> Result<Identity, JoinError> {
+    let record = store.cluster().await?;
+    let in_use = match ClusterSettings::read(&record)? {
+        Some(ClusterSettings { region, account, .. }) => vec![
+            Identity::new(&region, &account)
+                .map_err(|error| ApiError::new(ErrorKind::InternalFailure, error.to_string()))?,
+        ],
+        None if record.first_version < FORMAT => identities_of_executions(store).await?,
+        None => Vec::new(),
+    };
+    let check = |used: &Identity| {
+        agree("region", used.region(), own.region(), stated.region.as_deref())?;
+        agree("account", used.account(), own.account(), stated.account.as_deref())
+    };
+    let Some(newest) = in_use.first() else { return Ok(own.clone()) };
+    let is_stated = stated.region.is_some() || stated.account.is_some();
+    let chosen = in_use.iter().find(|used| is_stated && check(used).is_ok()).unwrap_or(newest);
+    check(chosen)?;
+    if (chosen.region(), chosen.account()) != (own.region(), own.account()) {
+        tracing::info!(region = chosen.region(), account = chosen.account(), "taking the cluster's identity");
+    }
+    Ok(chosen.clone())
+}
+
+pub(super) fn agree(
+    setting: &'static str,
+    recorded: &str,
+    own: &str,
+    stated: Option<&str>,
+) -> Result<(), JoinError> {
+    match stated {
+        Some(given) if given != recorded && own != recorded => {
+            Err(JoinError::Contrary { setting, recorded: recorded.into(), given: given.into() })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Format 1 recorded no identity, but each execution has its ARN. Gives that of each machine's latest,
+/// newest first.
+async fn identities_of_executions(store: &dyn Store) -> Result<Vec<Identity>, ApiError> {
+    let mut found = Vec::new();
+    for machine in store.resources(MachineDocument::KIND, "", MACHINES_SAMPLED).await? {
+        let query = ExecutionQuery {
+            machine: from_bytes::<MachineDocument>(&machine.body)?.id,
+            statuses: STATUSES.into_iter().map(status_code).collect(),
+            version: None,
+            alias: None,
+            before: None,
+            limit: 1,
+        };
+        let Some(latest) = store.executions(&query).await?.pop() else { continue };
+        let Some((_, mut entry)) = store.log(latest.id, 0, false, 1).await?.pop() else { continue };
+        Joiner::new(latest.id).join_from(store, &mut entry).await?;
+        let Ok(start) = read_start(&entry) else { continue };
+        if let [_, _, _, region, account, ..] = start.execution_arn.split(':').collect::<Vec<_>>()[..] {
+            found.extend(Identity::new(region, account).map(|identity| (start.started_at, identity)));
+        }
+    }
+    found.sort_by_key(|(started_at, _)| std::cmp::Reverse(*started_at));
+    Ok(found.into_iter().map(|(_, identity)| identity).collect())
+}

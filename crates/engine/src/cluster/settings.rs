@@ -1,0 +1,171 @@
+//! The settings that all nodes must share. A start may only make them safer: keep longer, or allow more.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stepwell_interpreter::{AWS_EVENTS_MAX, Execution, HIGHEST_EVENTS_MAX, set_history_limit};
+use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, set_payload_limit};
+use stepwell_store::{ClusterRecord, FORMAT};
+
+use super::JoinError;
+use super::identity::agree;
+use crate::catalog::{from_bytes, to_bytes};
+use crate::{ApiError, Engine};
+
+const USUAL_RETENTION_DAYS: f64 = 90.0;
+
+/// What an operator gave this node in so many words: no default, and nothing that the environment merely has.
+#[derive(Clone, Debug, Default)]
+pub struct StatedSettings {
+    pub region: Option<String>,
+    pub account: Option<String>,
+    pub retention_days: Option<f64>,
+    pub max_payload_bytes: Option<usize>,
+    pub max_history_events: Option<u32>,
+}
+
+/// The stored form. A value is `None` while it is unknown: on a database of format 1, which recorded none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterSettings {
+    pub region: String,
+    pub account: String,
+    /// 0 is for ever.
+    pub retention_days: Option<f64>,
+    pub max_payload_bytes: Option<usize>,
+    pub max_history_events: Option<u32>,
+    /// Those of later releases, which a write from here must keep.
+    #[serde(flatten)]
+    others: serde_json::Map<String, serde_json::Value>,
+}
+
+impl ClusterSettings {
+    pub(super) fn read(record: &ClusterRecord) -> Result<Option<Self>, ApiError> {
+        record.settings.as_deref().map(from_bytes).transpose()
+    }
+
+    /// `None` if nothing is to be removed.
+    pub fn retention(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.retention_days? * 86_400.0).ok().filter(|kept| !kept.is_zero())
+    }
+
+    pub fn payload_limit(&self) -> usize {
+        self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX)
+    }
+
+    pub fn history_limit(&self) -> u32 {
+        self.max_history_events.unwrap_or(AWS_EVENTS_MAX)
+    }
+
+    pub(super) fn apply_limits(&self) {
+        set_payload_limit(self.payload_limit());
+        set_history_limit(self.history_limit());
+    }
+
+    pub fn retention_problem(&self) -> Option<String> {
+        self.retention_days.is_none().then(|| {
+            "No closed execution is removed, since this database has no recorded retention. State one with \
+             --retention-days, or run `stepwell cluster set --retention-days 90`; 0 keeps them for ever"
+                .to_owned()
+        })
+    }
+}
+
+/// The recorded value, or the stated one if that `is_safer`.
+fn safer<T: Copy>(recorded: Option<T>, stated: Option<T>, is_safer: impl Fn(T, T) -> bool) -> Option<T> {
+    stated.filter(|stated| recorded.is_none_or(|recorded| is_safer(*stated, recorded))).or(recorded)
+}
+
+fn warn_if_overruled<T: Display + PartialEq>(flag: &str, stated: Option<T>, recorded: Option<T>) {
+    if let Some((stated, recorded)) = stated.zip(recorded).filter(|(stated, recorded)| stated != recorded) {
+        tracing::warn!(
+            "--{flag} is {stated} here, but the cluster's {recorded} holds, since a start cannot lower it. \
+             To lower it, run `stepwell cluster set --{flag} {stated}`"
+        );
+    }
+}
+
+impl Engine {
+    /// Records this node's settings if it is the first, and otherwise those that are safer than the cluster's.
+    pub(crate) async fn record_settings(&self) -> Result<(), JoinError> {
+        let (stated, own) = (&self.config.stated, self.identity());
+        let lasts_longer = |days: f64, than: f64| than != 0.0 && (days == 0.0 || days > than);
+        let settings = self
+            .change_settings(|settings| {
+                // Another node may have been first since this one chose its identity.
+                agree("region", &settings.region, own.region(), Some(own.region()))?;
+                agree("account", &settings.account, own.account(), Some(own.account()))?;
+                settings.retention_days = safer(settings.retention_days, stated.retention_days, lasts_longer);
+                settings.max_payload_bytes = settings.max_payload_bytes.max(stated.max_payload_bytes);
+                settings.max_history_events = settings.max_history_events.max(stated.max_history_events);
+                Ok::<_, JoinError>(())
+            })
+            .await?;
+        warn_if_overruled("retention-days", stated.retention_days, settings.retention_days);
+        warn_if_overruled("max-payload-bytes", stated.max_payload_bytes, settings.max_payload_bytes);
+        warn_if_overruled("max-history-events", stated.max_history_events, settings.max_history_events);
+        if let Some(problem) = settings.retention_problem() {
+            tracing::warn!("{problem}");
+        }
+        Ok(())
+    }
+
+    /// Applies `change` to the latest settings, until no other node's write comes between.
+    pub(crate) async fn change_settings<Error: From<ApiError>>(
+        &self,
+        change: impl Fn(&mut ClusterSettings) -> Result<(), Error>,
+    ) -> Result<ClusterSettings, Error> {
+        loop {
+            let mut record = self.store.cluster().await.map_err(ApiError::from)?;
+            let recorded = ClusterSettings::read(&record)?;
+            let mut settings = recorded.clone().unwrap_or_else(|| self.first_settings(&record));
+            change(&mut settings)?;
+            let (before, after) = (record.settings.take(), to_bytes(&settings));
+            if recorded.as_ref() == Some(&settings)
+                || self.store.put_cluster_settings(before.as_deref(), &after).await.map_err(ApiError::from)?
+            {
+                self.cluster.learn(&ClusterRecord { settings: Some(after), ..record });
+                return Ok(settings);
+            }
+        }
+    }
+
+    fn first_settings(&self, record: &ClusterRecord) -> ClusterSettings {
+        let is_new = record.first_version >= FORMAT;
+        ClusterSettings {
+            region: self.identity().region().into(),
+            account: self.identity().account().into(),
+            retention_days: self.config.stated.retention_days.or(is_new.then_some(USUAL_RETENTION_DAYS)),
+            max_payload_bytes: is_new.then_some(AWS_PAYLOAD_BYTES_MAX),
+            max_history_events: is_new.then_some(AWS_EVENTS_MAX),
+            others: serde_json::Map::new(),
+        }
+    }
+
+    /// A stored execution that is past this node's limits was accepted under higher ones. Either another node
+    /// has just recorded those, or a node of format 1 had them and recorded nothing. Neither may fail it.
+    pub(crate) async fn make_room_for(&self, execution: &Execution) -> Result<(), ApiError> {
+        let Some((bytes, events)) = execution.size_past_limits() else { return Ok(()) };
+        let before = self.cluster.settings();
+        let after = self
+            .change_settings(|settings| {
+                if settings.max_payload_bytes.is_none() && bytes > AWS_PAYLOAD_BYTES_MAX {
+                    settings.max_payload_bytes = Some(HIGHEST_PAYLOAD_BYTES_MAX);
+                }
+                if settings.max_history_events.is_none() && events >= AWS_EVENTS_MAX {
+                    settings.max_history_events = Some(HIGHEST_EVENTS_MAX);
+                }
+                Ok::<_, ApiError>(())
+            })
+            .await?;
+        if after != before && (before.max_payload_bytes.is_none() || before.max_history_events.is_none()) {
+            tracing::warn!(
+                max_payload_bytes = after.payload_limit(),
+                max_history_events = after.history_limit(),
+                "a stored execution is past AWS's limits, so the cluster's are raised. To choose others, run \
+                 `stepwell cluster set`"
+            );
+        }
+        Ok(())
+    }
+}
