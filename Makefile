@@ -6,7 +6,12 @@ BOTOCORE := target/tools/botocore
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 SHELL_FILES = .ci/run $(wildcard deploy/*.sh examples/*/*.sh scripts/*.sh tests/clients/*.sh)
 
-.PHONY: run test test-tools console chaos bench lint dist
+# The last release: its commit, and the format that it stores.
+RELEASED_COMMIT := ce4e5b3
+export RELEASED_FORMAT := 1
+export RELEASED_BINARY ?= $(abspath target/released/$(RELEASED_COMMIT)/target/debug/stepwell)
+
+.PHONY: run test test-tools console chaos upgrade-test freeze bench lint dist
 
 # Runs the order example through `stepwell dev`.
 run:
@@ -21,7 +26,7 @@ test: test-tools
 # What `cargo test` needs besides Rust.
 test-tools: $(CLIENTS)/installed $(MOTO)/installed $(BOTOCORE)/unpacked tests/clients/node_modules/.package-lock.json \
 		tests/cdk/node_modules/.package-lock.json console/node_modules/.package-lock.json
-	scripts/install.sh chromium compiler compose grpcurl helm kubernetes openssl pgbouncer postgres prometheus redis sqlite systemd
+	scripts/install.sh chromium compiler compose faketime grpcurl helm kubernetes openssl pgbouncer postgres prometheus redis sqlite systemd
 
 # Rebuilds the console's files, which are committed so that building the binary needs no Node.js.
 console: console/node_modules/.package-lock.json
@@ -33,6 +38,22 @@ chaos: export CHAOS_FAULTS ?= 221
 chaos:
 	scripts/install.sh compiler postgres redis
 	cargo test --locked --release --package stepwell --test e2e chaos::promises_hold -- --nocapture
+
+# Rolls a loaded cluster from the last release to this tree, under the chaos checker.
+upgrade-test: $(RELEASED_BINARY)
+	scripts/install.sh compiler postgres redis
+	cargo test --locked --workspace --test e2e chaos::roll -- --ignored --nocapture
+
+# Has the last release write the stores in tests/frozen. Those of a format are written once.
+freeze: $(RELEASED_BINARY)
+	scripts/install.sh compiler faketime postgres sqlite
+	cargo test --locked --workspace --test e2e upgrade::freezing -- --ignored
+
+$(RELEASED_BINARY):
+	scripts/install.sh compiler
+	mkdir -p target/released/$(RELEASED_COMMIT)
+	git archive $(RELEASED_COMMIT) | tar -x -C target/released/$(RELEASED_COMMIT)
+	cd target/released/$(RELEASED_COMMIT) && cargo build --locked --package stepwell --target-dir target
 
 # Takes about an hour on a quiet machine. BENCHMARKS="standard express" picks some.
 bench:

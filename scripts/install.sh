@@ -82,6 +82,7 @@ for tool; do
     chromium) has chromium || has chromium-browser || has google-chrome || install_package chromium chromium ;;
     compiler) has cc || install_package build-essential gcc ;;
     compose) install_from_conda docker-compose docker-compose docker-compose ;;
+    faketime) has faketime || install_package faketime libfaketime ;;
     grpcurl) install_grpcurl ;;
     helm) install_from_conda helm helm 'kubernetes-helm>=4' ;;
     kubernetes) install_from_conda kubernetes "etcd kube-apiserver kube-controller-manager" etcd kubernetes-server ;;

@@ -29,6 +29,7 @@ mod callbacks;
 mod chaos;
 mod clients;
 mod cluster;
+mod cluster_settings;
 mod commands;
 mod definitions;
 mod deploy;
@@ -59,6 +60,7 @@ mod status_events;
 mod step_functions_local;
 mod telemetry;
 mod terraform;
+mod upgrade;
 mod visits;
 mod workflow_tests;
 
@@ -66,6 +68,11 @@ use stepwell_harness::{Deployment, Server, Store};
 
 /// For tests that wait for a killed node's lease to run out.
 const SHORT_LEASE: &[&str] = &["--lease-seconds", "1"];
+
+/// The last release, which `make upgrade-test` and `make freeze` build.
+fn released_binary() -> String {
+    std::env::var("RELEASED_BINARY").expect("RELEASED_BINARY")
+}
 
 async fn deployment(store: Store) -> Deployment {
     Deployment::create(env!("CARGO_BIN_EXE_stepwell"), store).await

@@ -1,5 +1,6 @@
 //! The processes.
 
+use std::process::Command;
 use std::time::Duration;
 
 use stepwell_harness::{Api, DatabaseProxy, Deployment, Server, Store};
@@ -19,6 +20,7 @@ pub struct Cluster {
     pub proxies: Vec<DatabaseProxy>,
     pub apis: Vec<Api>,
     pub redis: Mutex<Service>,
+    redis_url: String,
     pub database: Mutex<Database>,
     pub deployment: Deployment,
 }
@@ -30,24 +32,40 @@ pub struct Database {
 
 impl Cluster {
     pub async fn start() -> Self {
+        Self::start_on(env!("CARGO_BIN_EXE_stepwell")).await
+    }
+
+    pub async fn start_on(binary: &str) -> Self {
         raise_file_limit();
         let deployment = crate::deployment(Store::Sqlite).await;
         let (database, redis) = block_in_place(|| {
             let primary = Postgres::start();
             (Database { standby: primary.start_standby(), primary }, Service::redis())
         });
-        let (redis_url, lease) = (format!("redis://127.0.0.1:{}", redis.port()), LEASE.as_secs().to_string());
-        let (mut nodes, mut proxies, mut apis) = (Vec::new(), Vec::new(), Vec::new());
+        let mut cluster = Self {
+            nodes: Vec::new(),
+            proxies: Vec::new(),
+            apis: Vec::new(),
+            redis_url: format!("redis://127.0.0.1:{}", redis.port()),
+            redis: Mutex::new(redis),
+            database: Mutex::new(database),
+            deployment,
+        };
         for index in 0..NODES {
-            let proxy = DatabaseProxy::to(database.primary.port()).await;
-            let role = if index < API_NODES { "api" } else { "worker" };
-            let flags = ["--role", role, "--redis-url", &redis_url, "--lease-seconds", &lease];
-            let node = deployment.serve(&proxy.url(), &flags).await;
-            apis.extend((index < API_NODES).then(|| node.api.clone()));
-            nodes.push(Mutex::new(node));
-            proxies.push(proxy);
+            cluster.proxies.push(DatabaseProxy::to(cluster.database.get_mut().primary.port()).await);
+            let node = cluster.deployment.start_command(cluster.node_command(binary, index)).await;
+            cluster.apis.extend((index < API_NODES).then(|| node.api.clone()));
+            cluster.nodes.push(Mutex::new(node));
         }
-        Self { nodes, proxies, apis, redis: Mutex::new(redis), database: Mutex::new(database), deployment }
+        cluster
+    }
+
+    pub fn node_command(&self, binary: &str, index: usize) -> Command {
+        let role = if index < API_NODES { "api" } else { "worker" };
+        let mut command = self.deployment.command(binary);
+        command.args(["serve", "--database-url", &self.proxies[index].url(), "--role", role]);
+        command.args(["--redis-url", &self.redis_url, "--lease-seconds", &LEASE.as_secs().to_string()]);
+        command
     }
 
     pub fn point_to(&self, primary: &Postgres) {

@@ -10,6 +10,7 @@ mod cluster;
 mod faults;
 mod journal;
 mod machines;
+mod roll;
 
 use std::env;
 use std::sync::Arc;

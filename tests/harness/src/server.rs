@@ -24,8 +24,7 @@ pub struct Server {
 impl Server {
     /// Returns once the server listens.
     pub(crate) async fn start(mut command: Command, log_path: PathBuf) -> Self {
-        let log = File::create(&log_path).expect("create a log file");
-        command.stdout(log.try_clone().expect("share a log file")).stderr(log);
+        log_to(&mut command, &log_path);
         let url = watch::Sender::new(None);
         let process = Process::spawn(&mut command);
         let mut server = Self { api: Api::new(url.subscribe()), command, process, url, log_path };
@@ -46,6 +45,13 @@ impl Server {
         let earlier_starts = announced_urls(&self.log_path).len();
         self.process = Process::spawn(&mut self.command);
         self.learn_url(earlier_starts).await;
+    }
+
+    /// As [`Self::restart`], with another command from now on.
+    pub async fn restart_as(&mut self, command: Command) {
+        self.command = command;
+        log_to(&mut self.command, &self.log_path);
+        self.restart().await;
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -90,6 +96,11 @@ impl Drop for Server {
             eprintln!("--- {:?}\n{}", self.command.get_args(), self.log());
         }
     }
+}
+
+fn log_to(command: &mut Command, log_path: &Path) {
+    let log = File::options().create(true).append(true).open(log_path).expect("open a log file");
+    command.stdout(log.try_clone().expect("share a log file")).stderr(log);
 }
 
 fn announced_urls(log_path: &Path) -> Vec<String> {

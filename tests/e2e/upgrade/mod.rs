@@ -1,0 +1,53 @@
+//! Stores that earlier releases wrote, frozen in `tests/frozen`. The roll of a running cluster is in `chaos`.
+
+mod contents;
+mod freezing;
+mod thawing;
+
+use serde_json::{Value, json};
+use stepwell_harness::Store;
+
+use self::thawing::{Frozen, finish};
+use crate::deployment;
+
+on_both_stores!(a_store_of_format_1_opens_whole_and_its_executions_finish);
+
+/// Whether `now` has all that `before` had. A later release may add members.
+fn keeps(now: &Value, before: &Value) -> bool {
+    match (now, before) {
+        (Value::Object(now), Value::Object(before)) => {
+            before.iter().all(|(name, before)| now.get(name).is_some_and(|now| keeps(now, before)))
+        }
+        (Value::Array(now), Value::Array(before)) => {
+            now.len() == before.len() && now.iter().zip(before).all(|(now, before)| keeps(now, before))
+        }
+        _ => now == before,
+    }
+}
+
+/// The release had its own region and a raised payload limit, and recorded neither. This node is told nothing.
+async fn a_store_of_format_1_opens_whole_and_its_executions_finish(store: Store) {
+    let (deployment, frozen) = (deployment(store).await, Frozen::read(1, store));
+    let server = frozen.thaw(&deployment, deployment.node(&["--lease-seconds", "2"])).await;
+    let api = &server.api;
+
+    let mut changed = Vec::new();
+    for answer in frozen.record["answers"].as_array().unwrap() {
+        let now = freezing::ask(api, answer["operation"].as_str().unwrap(), &answer["request"]).await;
+        if !keeps(&now, &answer["reply"]) {
+            changed.push(format!("{answer}\nis now {now}"));
+        }
+    }
+    assert!(changed.is_empty(), "{}", changed.join("\n\n"));
+
+    let endings = finish(api, &deployment, &frozen.record).await;
+    for (name, before) in frozen.record["endings"].as_object().unwrap() {
+        assert_eq!(endings[name], *before, "{name}");
+    }
+    let cluster = api.call("Stepwell.DescribeCluster", json!({})).await;
+    assert_eq!((&cluster["clusterVersion"], &cluster["quarantined"]), (&json!(2), &json!(0)));
+    assert_eq!(cluster["settings"].get("retentionDays"), None);
+    for told in [cluster["problems"].to_string(), server.log()] {
+        assert!(told.contains("No closed execution is removed"), "{told}");
+    }
+}
