@@ -45,6 +45,8 @@ pub struct Bindings {
 pub struct FunctionBinding {
     pub url: Option<String>,
     pub command: Option<Vec<String>>,
+    /// Variables for `command`.
+    pub environment: BTreeMap<String, crate::http_task::Setting>,
     pub idempotent: bool,
     pub concurrency: Option<usize>,
     pub timeout_seconds: Option<u32>,

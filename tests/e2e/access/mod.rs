@@ -2,6 +2,7 @@
 
 mod audit;
 mod credentials;
+mod environment;
 mod oidc;
 mod operations;
 mod policies;

@@ -11,6 +11,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 use super::read_result;
 use crate::Request;
+use crate::environment::Environment;
 use crate::lambda::{self, FunctionOutput, Invocation};
 use crate::outcome::Fault;
 
@@ -24,10 +25,11 @@ pub struct CommandTarget {
     program: PathBuf,
     arguments: Vec<String>,
     directory: PathBuf,
+    environment: Environment,
 }
 
 impl CommandTarget {
-    pub fn new(words: &[String], base_dir: &Path) -> Result<Self, String> {
+    pub fn new(words: &[String], environment: Environment, base_dir: &Path) -> Result<Self, String> {
         let Some((program, arguments)) = words.split_first().filter(|(program, _)| !program.is_empty())
         else {
             return Err(r#"`command` must start with a program, as in ["python3", "handler.py"]"#.into());
@@ -41,7 +43,7 @@ impl CommandTarget {
             .canonicalize()
             .map_err(|error| format!("`command` cannot run in the folder {}: {error}", base_dir.display()))?;
         let program = if program.contains('/') { directory.join(program) } else { program.into() };
-        Ok(Self { program, arguments: arguments.to_vec(), directory })
+        Ok(Self { program, arguments: arguments.to_vec(), directory, environment })
     }
 
     pub async fn run(&self, invocation: &Invocation<'_>, request: &Request) -> Result<FunctionOutput, Fault> {
@@ -66,7 +68,8 @@ impl CommandTarget {
     }
 
     fn spawn(&self, request: &Request) -> io::Result<Process> {
-        Command::new(&self.program)
+        self.environment
+            .apply_to(&mut Command::new(&self.program))
             .args(&self.arguments)
             .current_dir(&self.directory)
             .env("STEPWELL_IDEMPOTENCY_KEY", request.idempotency_key.to_string())

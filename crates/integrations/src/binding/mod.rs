@@ -11,6 +11,7 @@ use http::StatusCode;
 use stepwell_json::Payload;
 
 use crate::config::FunctionBinding;
+use crate::environment::Environment;
 use crate::lambda::{self, FunctionOutput, Invocation, InvocationType, Reply};
 use crate::outcome::Fault;
 use crate::transport::Transport;
@@ -46,9 +47,16 @@ impl BoundFunction {
             return Err("`timeout_seconds` must be at least 1".into());
         }
         let (target, default_concurrency) = match (binding.url, binding.command) {
+            (Some(_), None) if !binding.environment.is_empty() => {
+                return Err("`environment` is for a `command`, not a `url`".into());
+            }
             (Some(url), None) => (BoundTarget::Url(UrlTarget::new(&url)?), None),
             (None, Some(words)) => (
-                BoundTarget::Command(CommandTarget::new(&words, base_dir)?),
+                BoundTarget::Command(CommandTarget::new(
+                    &words,
+                    Environment::new(binding.environment)?,
+                    base_dir,
+                )?),
                 Some(COMMAND_CONCURRENCY_DEFAULT),
             ),
             (Some(_), Some(_)) => return Err("set `url` or `command`, not both".into()),

@@ -19,7 +19,7 @@ use stepwell_access::Access;
 use stepwell_asl::{Pattern, Resource, Target};
 use stepwell_json::Payload;
 
-pub use self::config::ConnectionBinding;
+pub use self::config::{ConnectionBinding, Setting};
 use self::connection::Connection;
 pub use self::parameters::unknown_parameters;
 use self::parameters::{Draft, connection};

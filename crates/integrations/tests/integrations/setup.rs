@@ -10,6 +10,7 @@ use crate::support::*;
 #[test]
 fn a_bad_setting_is_named() {
     let good = || command_binding(&["cat"]);
+    let from_toml = |table| binding_config(toml::from_str(table).unwrap());
     let by_arn = Bindings { functions: [(DIRECT.to_owned(), good())].into(), ..Bindings::default() };
     let endpoints = [("sqs".to_owned(), "localhost:4566".to_owned())].into();
     for (config, message) in [
@@ -19,6 +20,9 @@ fn a_bad_setting_is_named() {
         (binding_config(url_binding("http://")), "empty host"),
         (binding_config(command_binding(&[])), "must start with a program"),
         (binding_config(command_binding(&["cat", "a\0"])), "NUL"),
+        (from_toml("url = 'http://localhost'\nenvironment.A = 'b'"), "`environment` is for a `command`"),
+        (from_toml("command = ['cat']\nenvironment.'A=' = 'b'"), "cannot set \"A=\""),
+        (from_toml("command = ['cat']\nenvironment.A.value_env = 'UNSET_SECRET'"), "variable UNSET_SECRET"),
         (binding_config(FunctionBinding { concurrency: Some(0), ..good() }), "`concurrency` must be"),
         (binding_config(FunctionBinding { timeout_seconds: Some(0), ..good() }), "`timeout_seconds` must be"),
         (Config { base_dir: "no/such/folder".into(), ..binding_config(good()) }, "no/such/folder"),

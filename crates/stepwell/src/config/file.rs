@@ -10,7 +10,7 @@ use miette::{Result, miette};
 use stepwell_access::{Access, AuditLog, Rules, Settings};
 use stepwell_api::Admission;
 use stepwell_engine::StatedSettings;
-use stepwell_integrations::Bindings;
+use stepwell_integrations::{Bindings, withhold_secret_variables};
 use toml::{Table, Value};
 
 use crate::source::read_text;
@@ -82,9 +82,10 @@ impl ConfigFile {
     }
 }
 
-/// The parser's own message would show the line, which may hold a secret.
+/// Every reading of the file passes here, so this is where commands lose the variables that it names as secrets.
 pub(super) fn parse_toml(text: &str) -> Result<Table, String> {
-    text.parse().map_err(|error: toml::de::Error| {
+    text.parse().inspect(withhold_secret_variables).map_err(|error: toml::de::Error| {
+        // The parser's own message would show the line, which may hold a secret.
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
         let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
         format!("line {}, column {column}: {}", before.split('\n').count(), error.message())

@@ -1,0 +1,73 @@
+//! What a command inherits: Stepwell's environment, less Stepwell's own settings and secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+
+use parking_lot::RwLock;
+use tokio::process::Command;
+
+use crate::http_task::Setting;
+
+const OWN_PREFIXES: [&str; 3] = ["STEPWELL_", "OTEL_", "PGSSL"];
+
+#[rustfmt::skip]
+const OWN_NAMES: [&str; 20] = [
+    // The rest of what the Postgres client reads.
+    "PGAPPNAME", "PGDATABASE", "PGHOST", "PGHOSTADDR", "PGOPTIONS", "PGPASSFILE", "PGPASSWORD", "PGPORT", "PGUSER",
+    // Step Functions Local's. Its AWS_DEFAULT_REGION and AWS_ACCOUNT_ID are also the SDKs', which a function needs.
+    "BATCH_ENDPOINT", "DYNAMODB_ENDPOINT", "ECS_ENDPOINT", "GLUE_ENDPOINT", "LAMBDA_ENDPOINT", "SAGE_MAKER_ENDPOINT",
+    "SFN_MOCK_CONFIG", "SNS_ENDPOINT", "SQS_ENDPOINT", "STEP_FUNCTIONS_ENDPOINT", "WAIT_TIME_SCALE",
+];
+
+/// One for the process, as the environment is. It only grows: a secret that leaves the file is still in
+/// the environment, and may still be good on another node.
+static SECRET_NAMES: RwLock<BTreeSet<OsString>> = RwLock::new(BTreeSet::new());
+
+/// Keeps from commands each variable that a key such as `token_env` names, at any depth of `stepwell.toml`.
+pub fn withhold_secret_variables(file: &toml::Table) {
+    file.iter().for_each(|(key, value)| withhold_under(key, value));
+}
+
+fn withhold_under(key: &str, value: &toml::Value) {
+    match value {
+        toml::Value::String(name) if key.ends_with("_env") => _ = SECRET_NAMES.write().insert(name.into()),
+        toml::Value::Array(items) => items.iter().for_each(|item| withhold_under(key, item)),
+        toml::Value::Table(table) => withhold_secret_variables(table),
+        _ => {}
+    }
+}
+
+fn is_withheld(name: &OsStr) -> bool {
+    OWN_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        || OWN_NAMES.iter().any(|own| name == *own)
+        || SECRET_NAMES.read().contains(name)
+}
+
+/// The variables that a binding's `environment` gives its command.
+pub struct Environment(Vec<(String, OsString)>);
+
+impl Environment {
+    pub fn new(settings: BTreeMap<String, Setting>) -> Result<Self, String> {
+        let read = |(name, setting): (String, Setting)| {
+            let value = match setting {
+                Setting::Plain(value) => OsString::from(value),
+                Setting::Secret { value_env } => std::env::var_os(&value_env)
+                    .ok_or_else(|| format!("set the environment variable {value_env}, which is missing"))?,
+            };
+            if name.is_empty() || name.contains(['=', '\0']) || value.as_encoded_bytes().contains(&0) {
+                return Err(format!(
+                    "`environment` cannot set {name:?}: a name is not empty and has no `=`, and nothing has a NUL"
+                ));
+            }
+            Ok((name, value))
+        };
+        settings.into_iter().map(read).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn apply_to<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_withheld(name)) {
+            command.env_remove(name);
+        }
+        command.envs(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
