@@ -51,6 +51,7 @@ async fn the_json_protocol() {
         "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
     });
     let queue_url = "{% $queue %}";
+    let unsent = json!({"QueueUrl": "http://127.0.0.1/123456789012/absent", "MessageBody": "m"});
     let shard = json!({"StreamName": "s", "ShardId": last("ShardId"), "ShardIteratorType": "TRIM_HORIZON"});
     let as_role = json!({"Credentials": {"RoleArn": "arn:aws:iam::210987654321:role/other"}});
     check(vec![
@@ -86,6 +87,8 @@ async fn the_json_protocol() {
             "/Messages/0/Body",
             json!(r#"{"n":1}"#),
         ),
+        (vec![service("sqs:sendMessage", unsent.clone())], "/0", json!("SQS.QueueDoesNotExistException")),
+        (vec![sdk("sqs:sendMessage", unsent)], "/0", json!("Sqs.QueueDoesNotExistException")),
         (
             vec![
                 sdk("secretsmanager:createSecret", json!({"Name": "n", "SecretString": "é"})),

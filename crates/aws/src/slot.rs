@@ -106,6 +106,11 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&Arc<str>, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+/// Only JSON can carry a `null` in a map. Elsewhere it counts as absent.
+pub fn present_entries(value: &Value) -> impl Iterator<Item = (&Arc<str>, &Value)> {
+    entries(value).filter(|(_, item)| !item.is_null())
+}
+
 /// A string as it is, and any other value as JSON.
 pub fn plain_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

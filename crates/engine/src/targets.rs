@@ -74,8 +74,8 @@ impl Targets for Integrations {
         self.call(request).await
     }
 
-    async fn poll_job(&self, request: &Request, response: &Payload, _age: Duration) -> Option<Outcome> {
-        self.poll_job(request, response).await
+    async fn poll_job(&self, request: &Request, response: &Payload, age: Duration) -> Option<Outcome> {
+        self.poll_job(request, response, age).await
     }
 
     async fn cancel_job(&self, request: &Request, response: &Payload) -> Result<(), OperationError> {

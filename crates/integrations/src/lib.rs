@@ -22,6 +22,7 @@ mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 use stepwell_access::{Access, Permissions};
@@ -179,11 +180,13 @@ impl Integrations {
         Box::pin(task.call(&self.aws, request)).await
     }
 
-    /// Asks after the job of a `.sync` task, whose call returned `response`. `None` if it has not
-    /// ended, or if that cannot be found out now.
-    pub async fn poll_job(&self, request: &Request, response: &Payload) -> Option<Outcome> {
+    /// Asks after the job of a `.sync` task, whose call returned `response` at least `age` ago. `None`
+    /// if it has not ended, or if that cannot be found out now.
+    pub async fn poll_job(&self, request: &Request, response: &Payload, age: Duration) -> Option<Outcome> {
         let result = match ServiceTask::of(&request.resource) {
-            Some(ServiceTask::Optimized(task)) => task.poll(&self.aws, request, response.value()).await?,
+            Some(ServiceTask::Optimized(task)) => {
+                task.poll(&self.aws, request, response.value(), age).await?
+            }
             _ => Err(Fault::unknown(&request.resource)),
         };
         Some(Outcome::new(result, &request.resource))

@@ -1,10 +1,13 @@
 //! Sends one HTTP request, once, and reads a reply of bounded size.
 
 use std::error::Error;
+use std::io::Read;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, ClientBuilder, Url};
 use stepwell_json::payload_bytes_max;
@@ -53,6 +56,33 @@ impl HttpReply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
+
+    /// Undoes `Content-Encoding: gzip`, which some servers apply unasked.
+    pub fn unzip(&mut self, bytes_max: usize) -> Result<(), SendError> {
+        let is_gzip = self.headers.get(CONTENT_ENCODING).is_some_and(|name| is_gzip(name.as_bytes()));
+        if !is_gzip || self.body.is_empty() {
+            return Ok(());
+        }
+        self.headers.remove(CONTENT_ENCODING);
+        self.headers.remove(CONTENT_LENGTH);
+        unzip(&mut self.body, bytes_max)
+    }
+}
+
+pub fn is_gzip(content_encoding: &[u8]) -> bool {
+    content_encoding.eq_ignore_ascii_case(b"gzip") || content_encoding.eq_ignore_ascii_case(b"x-gzip")
+}
+
+/// After an error, `body` holds as much as was unpacked.
+pub fn unzip(body: &mut Vec<u8>, bytes_max: usize) -> Result<(), SendError> {
+    let packed = std::mem::take(body);
+    match MultiGzDecoder::new(&packed[..]).take(bytes_max as u64 + 1).read_to_end(body) {
+        Ok(length) if length > bytes_max => Err(SendError::TooBig),
+        Ok(_) => Ok(()),
+        Err(error) => {
+            Err(SendError::Network(format!("the reply is not the gzip that it says it is ({error})")))
+        }
+    }
 }
 
 pub enum SendError {
@@ -94,7 +124,8 @@ impl Transport {
     }
 
     pub async fn send(&self, request: HttpRequest) -> Result<HttpReply, SendError> {
-        self.send_within(request, payload_bytes_max()).await
+        let mut reply = self.send_within(request, payload_bytes_max()).await?;
+        reply.unzip(payload_bytes_max()).map(|()| reply)
     }
 
     pub async fn send_within(&self, request: HttpRequest, bytes_max: usize) -> Result<HttpReply, SendError> {

@@ -12,18 +12,22 @@ pub struct ParseError {
     pub offset: usize,
     pub line: usize,
     pub column: usize,
+    /// The text was JSON as far as it was read.
+    pub is_too_deep: bool,
 }
 
 /// Reads one JSON value. Of two members with the same key, the later one wins.
 pub fn parse(text: &str) -> Result<Value, ParseError> {
     let mut reader = Jiter::new(text.as_bytes());
-    let (reason, offset) = match read_document(&mut reader) {
+    let (reason, offset, is_too_deep) = match read_document(&mut reader) {
         Ok(value) => return Ok(value),
-        Err(Fault::Syntax(error)) => (error.error_type.to_string(), error.index),
-        Err(Fault::TooDeep) => (format!("nested more than {DEPTH_MAX} levels deep"), reader.current_index()),
+        Err(Fault::Syntax(error)) => (error.error_type.to_string(), error.index, false),
+        Err(Fault::TooDeep) => {
+            (format!("nested more than {DEPTH_MAX} levels deep"), reader.current_index(), true)
+        }
     };
     let position = reader.error_position(offset);
-    Err(ParseError { reason, offset, line: position.line, column: position.column })
+    Err(ParseError { reason, offset, line: position.line, column: position.column, is_too_deep })
 }
 
 enum Fault {

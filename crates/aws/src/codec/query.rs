@@ -6,7 +6,7 @@ use super::{percent_encode, scalar};
 use crate::Operation;
 use crate::dialect::capitalized;
 use crate::model::{Kind, Protocol};
-use crate::slot::{Slot, entries, items};
+use crate::slot::{Slot, items, present_entries};
 use crate::timestamp::TimeFormat;
 
 struct Form {
@@ -52,7 +52,7 @@ impl Form {
                 }
             }
             Kind::Map => {
-                for (number, (name, item)) in (1..).zip(entries(value)) {
+                for (number, (name, item)) in (1..).zip(present_entries(value)) {
                     let entry = numbered("entry", number, slot.is_flattened());
                     self.add(&format!("{entry}.{}", slot.key().wire_name("key")), name);
                     self.write(&format!("{entry}.{}", slot.item().wire_name("value")), slot.item(), item);

@@ -9,7 +9,7 @@ use super::xml_tree::Element;
 use super::{Reply, Request, json, percent_encode, scalar, xml};
 use crate::Operation;
 use crate::model::{Kind, Place, Protocol};
-use crate::slot::{Slot, entries, items, plain_text};
+use crate::slot::{Slot, items, plain_text, present_entries};
 use crate::timestamp::TimeFormat;
 
 pub fn write(operation: Operation<'_>, input: &Value, request: &mut Request) -> Result<(), String> {
@@ -29,12 +29,12 @@ pub fn write(operation: Operation<'_>, input: &Value, request: &mut Request) -> 
         let wire_name = member.wire_name(name);
         match member.member.location {
             Place::Uri => request.path = fill_label(&request.path, name, member, value)?,
-            Place::Querystring if member.kind() == Kind::Map => entries(value)
+            Place::Querystring if member.kind() == Kind::Map => present_entries(value)
                 .filter(|(key, _)| !is_taken(Place::Querystring, key))
                 .for_each(|(key, item)| write_query(request, key, member.item(), item)),
             Place::Querystring => write_query(request, wire_name, member, value),
             Place::Header => request.add_header(wire_name, &header_text(member, value))?,
-            Place::Headers => entries(value)
+            Place::Headers => present_entries(value)
                 .map(|(key, item)| (format!("{}{key}", member.wire_name("")), plain_text(item)))
                 .filter(|(header, _)| !is_taken(Place::Header, header))
                 .try_for_each(|(header, text)| request.add_header(&header, &text))?,

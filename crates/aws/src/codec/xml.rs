@@ -8,7 +8,7 @@ use stepwell_json::{Object, Value};
 use super::scalar;
 use super::xml_tree::Element;
 use crate::model::{Kind, Namespace};
-use crate::slot::{Slot, entries, items};
+use crate::slot::{Slot, items, present_entries};
 use crate::timestamp::TimeFormat;
 
 pub fn write_document(slot: Slot<'_>, value: &Value) -> String {
@@ -61,7 +61,7 @@ fn write_entries(xml: &mut String, flattened_name: Option<&str>, slot: Slot<'_>,
             item,
         );
     }
-    for (key, item) in entries(value) {
+    for (key, item) in present_entries(value) {
         let name = flattened_name.unwrap_or("entry");
         xml.extend(["<", name, ">"]);
         write_element(xml, key_slot.wire_name("key"), key_slot.namespace(), key_slot, &Value::from(&**key));

@@ -38,12 +38,16 @@ pub struct ErrorNames {
     client: String,
     /// The class of errors that the model lacks, if it is not named after the client.
     base: Option<String>,
+    /// Errors that the model has gained for newer operations, and that version 1 has no class for.
+    #[serde(default)]
+    classless: Vec<String>,
 }
 
 impl CallError {
     pub fn into_optimized_fault(self, names: &ErrorNames, parameters: &Payload) -> Fault {
         self.into_fault(&names.prefix, parameters, |error| {
-            let class = error.shape.as_ref().or(names.base.as_ref()).unwrap_or(&names.client);
+            let shape = error.shape.as_ref().filter(|shape| !names.classless.contains(shape));
+            let class = shape.or(names.base.as_ref()).unwrap_or(&names.client);
             let cause = format!(
                 "{} (Service: {}; Status Code: {}; Error Code: {}; Request ID: {}; Proxy: null)",
                 error.message,

@@ -95,7 +95,7 @@ impl Client {
         task: Option<&Request>,
     ) -> Result<HttpReply, CallError> {
         let request = operation.encode(input).map_err(CallError::Invalid)?;
-        task.map_or(Ok(()), |task| task.check(|home| home.operation(operation, input)))?;
+        task.map_or(Ok(()), |task| task.check(|home| home.operation(operation, input, task)))?;
         let role = task.and_then(Request::role);
         let custom = self.custom_endpoint(operation.service.id()).await?;
         let location = Location { region: &self.region, custom: custom.as_ref() };
@@ -121,13 +121,20 @@ impl Client {
             headers.insert(CONTENT_LENGTH, body.len().into());
         }
         let request = HttpRequest { method, url, headers, body: body.into() };
-        let problem =
-            match tokio::time::timeout(timeout, transport.send_within(request, reply_bytes_max())).await {
-                Ok(Ok(reply)) => return Ok(reply),
-                Ok(Err(SendError::TooBig)) => return Err(CallError::TooBig),
-                Ok(Err(SendError::Network(problem))) => problem,
-                Err(_) => format!("no reply in {} seconds", timeout.as_secs()),
-            };
+        let exchange = async {
+            let mut reply = transport.send_within(request, reply_bytes_max()).await?;
+            // S3's `Content-Encoding` belongs to the object, which a task gets as it was stored.
+            if service_id != "S3" {
+                reply.unzip(reply_bytes_max())?;
+            }
+            Ok(reply)
+        };
+        let problem = match tokio::time::timeout(timeout, exchange).await {
+            Ok(Ok(reply)) => return Ok(reply),
+            Ok(Err(SendError::TooBig)) => return Err(CallError::TooBig),
+            Ok(Err(SendError::Network(problem))) => problem,
+            Err(_) => format!("no reply in {} seconds", timeout.as_secs()),
+        };
         Err(CallError::Client(format!(
             "Unable to execute HTTP request: {problem}. Check that {origin} can be reached from Stepwell, or \
              set {} to another endpoint.",
@@ -180,8 +187,11 @@ pub fn find_operation(service: &str, name: &str) -> Result<Operation<'static>, C
 
 /// The output in the neutral form.
 pub fn decode(operation: Operation<'_>, reply: &HttpReply) -> Result<Value, CallError> {
-    let unreadable = |problem| CallError::Client(format!("Unable to unmarshall response: {problem}."));
     operation.decode(view(reply)).map_err(unreadable)
+}
+
+pub fn unreadable(problem: impl std::fmt::Display) -> CallError {
+    CallError::Client(format!("Unable to unmarshall response: {problem}."))
 }
 
 fn view(reply: &HttpReply) -> Reply<'_> {

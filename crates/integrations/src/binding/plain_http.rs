@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::url::Answer;
 use crate::Request;
 use crate::lambda::FUNCTION_ERROR_HEADER;
-use crate::transport::{CONNECT_TIMEOUT, IDLE_TIMEOUT, SendError, USER_AGENT};
+use crate::transport::{CONNECT_TIMEOUT, IDLE_TIMEOUT, SendError, USER_AGENT, is_gzip, unzip};
 
 const HEAD_BYTES_MAX: usize = 64 << 10;
 const HEADERS_MAX: usize = 100;
@@ -46,6 +46,7 @@ struct Head {
     status: StatusCode,
     is_function_error: bool,
     is_chunked: bool,
+    is_gzip: bool,
     length: Option<u64>,
     closes: bool,
 }
@@ -98,14 +99,14 @@ impl PlainHttp {
                 return if length > payload_bytes_max() {
                     Err(SendError::TooBig)
                 } else {
-                    Ok(head.answer(bytes))
+                    head.answer(bytes)
                 };
             }
         }
         if is_written && !head.closes && connection.buffer().is_empty() {
             self.keep(connection);
         }
-        Ok(head.answer(bytes))
+        head.answer(bytes)
     }
 
     async fn connect(&self) -> io::Result<Connection> {
@@ -154,7 +155,14 @@ impl Head {
         reply.parse(bytes).map_err(malformed)?;
         let status = StatusCode::from_u16(reply.code.unwrap_or_default()).map_err(malformed)?;
         let closes = reply.version != Some(1);
-        let mut head = Self { status, is_function_error: false, is_chunked: false, length: None, closes };
+        let mut head = Self {
+            status,
+            is_function_error: false,
+            is_chunked: false,
+            is_gzip: false,
+            length: None,
+            closes,
+        };
         for header in reply.headers {
             let (is, value) = (|name: &str| header.name.eq_ignore_ascii_case(name), header.value);
             let lists = |word: &[u8]| {
@@ -167,14 +175,18 @@ impl Head {
                 }
             }
             head.is_chunked |= is("transfer-encoding") && lists(b"chunked");
+            head.is_gzip |= is("content-encoding") && is_gzip(value);
             head.closes |= is("connection") && lists(b"close");
             head.is_function_error |= is(FUNCTION_ERROR_HEADER);
         }
         Ok(head)
     }
 
-    fn answer(&self, body: Vec<u8>) -> Answer {
-        Answer { status: self.status, is_function_error: self.is_function_error, body }
+    fn answer(&self, mut body: Vec<u8>) -> Result<Answer, SendError> {
+        if self.is_gzip && !body.is_empty() {
+            unzip(&mut body, payload_bytes_max())?;
+        }
+        Ok(Answer { status: self.status, is_function_error: self.is_function_error, body })
     }
 }
 

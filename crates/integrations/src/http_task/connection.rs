@@ -12,7 +12,7 @@ use super::config::{ApiKey, Basic, ConnectionBinding};
 use super::oauth::TokenSource;
 use super::secrets::Secrets;
 use crate::Route;
-use crate::transport::{CutReply, HttpRequest, NoReply, Transport};
+use crate::transport::{CutReply, HttpRequest, NoReply, SendError, Transport};
 
 /// AWS's limit.
 const TIMEOUT_SECONDS_DEFAULT: u32 = 60;
@@ -86,13 +86,17 @@ impl Connection {
     /// The only way out for an HTTP Task: its request, each redirect and each token request pass here.
     pub async fn send(&self, request: HttpRequest) -> Result<CutReply, NoReply> {
         let origin = request.url.origin().ascii_serialization();
-        let reply = self.transport.send_and_cut(request, stepwell_json::payload_bytes_max()).await;
-        reply.map_err(|error| match error {
-            NoReply::Network(problem) => {
-                NoReply::Network(format!("Unable to execute HTTP request to {origin}: {problem}."))
-            }
-            barred => barred,
-        })
+        let failed =
+            |problem| NoReply::Network(format!("Unable to execute HTTP request to {origin}: {problem}."));
+        let bytes_max = stepwell_json::payload_bytes_max();
+        let CutReply { mut reply, is_cut } = match self.transport.send_and_cut(request, bytes_max).await {
+            Err(NoReply::Network(problem)) => return Err(failed(problem)),
+            answer => answer?,
+        };
+        match reply.unzip(bytes_max) {
+            Err(SendError::Network(problem)) if !is_cut => Err(failed(problem)),
+            unzipped => Ok(CutReply { reply, is_cut: is_cut || unzipped.is_err() }),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use stepwell_json::{Payload, TooBig, Value, payload_bytes_max};
 
 use super::secrets::Secrets;
 use crate::outcome::Fault;
+use crate::services::web;
 use crate::transport::{CutReply, HttpReply};
 
 const BINARY_TYPES: [&str; 4] = ["application/octet-stream", "image/", "video/", "audio/"];
@@ -35,7 +36,7 @@ pub fn result(CutReply { reply, is_cut }: &CutReply, secrets: &Secrets) -> Resul
     });
     Ok(Payload::from_value(Value::object([
         ("Headers", Value::object(headers)),
-        ("ResponseBody", stepwell_json::parse(&body).unwrap_or_else(|_| body.as_str().into())),
+        ("ResponseBody", web::json_or_text(&body)?),
         ("StatusCode", i64::from(reply.status.as_u16()).into()),
         ("StatusText", status_text(reply).into()),
     ]))?)

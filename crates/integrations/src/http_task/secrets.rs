@@ -25,7 +25,8 @@ impl Secrets {
         let quoted = Value::from(secret).to_string();
         let in_json = &quoted[1..quoted.len() - 1];
         let in_url = form::encode(secret).to_string();
-        self.0.extend([secret.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/"), in_url]);
+        let in_form = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        self.0.extend([secret.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/"), in_url, in_form]);
         self.0.sort_by(|left, right| (Reverse(left.len()), left).cmp(&(Reverse(right.len()), right)));
         self.0.dedup();
     }
@@ -62,6 +63,18 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
+        let redacted = self.redact_spellings(text);
+        if self.0.is_empty() || !redacted.contains("\\u") {
+            return redacted;
+        }
+        // JSON may escape any character: .NET writes `+` as `\u002B`. Written again, it has a spelling that we know.
+        match stepwell_json::parse(&redacted).map(|json| json.to_string()) {
+            Ok(rewritten) if self.are_in(&rewritten) => self.redact_spellings(&rewritten),
+            _ => redacted,
+        }
+    }
+
+    fn redact_spellings(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
 }

@@ -1,7 +1,9 @@
 //! What a call needs of its execution's role, in IAM's terms.
 
+mod codebuild;
 mod dynamodb;
 mod s3;
+mod templates;
 
 use percent_encoding::percent_decode_str;
 use stepwell_access::{Key, Need};
@@ -77,7 +79,7 @@ impl<'a> Home<'a> {
     }
 
     /// Where the resource cannot be told from the input, the role must be allowed every one of the service's.
-    pub fn operation(self, operation: Operation<'_>, input: &Value) -> Vec<Need> {
+    pub fn operation(self, operation: Operation<'_>, input: &Value, task: &Request) -> Vec<Need> {
         let renamed = |table: &[(&str, &'static str)], name: &str| {
             table.iter().find(|(known, _)| *known == name).map_or(name, |(_, other)| other).to_owned()
         };
@@ -87,11 +89,15 @@ impl<'a> Home<'a> {
             "dynamodb" => dynamodb::needs(self, operation.name(), input),
             "s3" => s3::needs(self, operation.name(), input),
             _ => self
-                .resources(&service, input)
+                .resources(&service, operation.name(), input)
                 .into_iter()
                 .map(|arn| Need::new(action.clone(), arn))
                 .collect(),
         };
+        if needs.is_empty() {
+            let arns = templates::arns(self, &service, operation.name(), input, task).into_iter();
+            needs.extend(arns.map(|arn| self.everywhere(&service, action.clone()).allowed_as(Some(arn))));
+        }
         if needs.is_empty() {
             needs.push(self.everywhere(&service, action));
         }
@@ -108,7 +114,7 @@ impl<'a> Home<'a> {
         Need::on_each(action, format!("arn:{}:{service}:*:*:*", self.partition))
     }
 
-    fn resources(self, service: &str, input: &Value) -> Vec<String> {
+    fn resources(self, service: &str, operation: &str, input: &Value) -> Vec<String> {
         let complete = |name: &str, kind: &str| match name.split_once(":function:") {
             _ if name.starts_with("arn:") => name.to_owned(),
             Some((account, name)) => Home { account, ..self }.arn(service, &format!("{kind}{name}")),
@@ -119,6 +125,7 @@ impl<'a> Home<'a> {
             Some(Home { account: rest.rsplit('/').next()?, ..self }.arn("sqs", name))
         };
         match service {
+            "codebuild" if let Some(owners) = codebuild::owners(self, operation, input) => owners,
             "sqs" => text(input, "QueueUrl").and_then(queue).into_iter().collect(),
             "events" => {
                 let entries = input.get("Entries").and_then(Value::as_array).unwrap_or_default().iter();
@@ -170,6 +177,12 @@ fn plain_path(path: &str) -> String {
 
 fn text<'a>(value: &'a Value, member: &str) -> Option<&'a str> {
     value.get(member)?.as_str()
+}
+
+/// A member that is a string, or a list of them.
+fn texts<'a>(value: &'a Value, member: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let values = value.get(member).map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)));
+    values.into_iter().flatten().filter_map(Value::as_str)
 }
 
 impl Request {

@@ -4,6 +4,7 @@
 mod adapters;
 mod checks;
 mod jobs;
+mod listing;
 mod optimized;
 mod sdk;
 mod table;

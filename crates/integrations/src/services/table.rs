@@ -53,6 +53,9 @@ pub struct Job {
     /// The parameters of `poll`, and of `cancel` unless `cancel_id` is set.
     pub id: Template,
     pub poll: String,
+    /// If `poll` lists many jobs, the member by which the response and an item of the list name this one.
+    pub listed_by: Option<String>,
+    /// What creates a cluster or the like has none: undoing that would destroy what others may use already.
     pub cancel: Option<String>,
     pub cancel_id: Option<Template>,
     /// The part of `poll`'s output that describes the job, which is the task's result.

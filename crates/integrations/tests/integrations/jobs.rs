@@ -3,17 +3,12 @@
 use serde_json::{Value, json};
 use stepwell_aws::{Dialect, Strictness};
 use stepwell_integrations::{Outcome, Request};
-use stepwell_json::Payload;
 
 use crate::server::{Script, reply};
 use crate::support::*;
 
-fn payload(value: &Value) -> Payload {
-    Payload::parse(value.to_string()).unwrap()
-}
-
 async fn poll(request: &Request, response: Value, script: Script) -> Option<Outcome> {
-    scripted_aws(script).await.1.poll_job(request, &payload(&response)).await
+    scripted_aws(script).await.1.poll_job(request, &payload(&response), YOUNG).await
 }
 
 /// The smallest value that has `leaf` at `path`.
@@ -118,15 +113,24 @@ async fn a_poll_ends_the_task_only_on_a_lasting_answer() {
 }
 
 #[tokio::test]
-async fn a_job_that_is_gone_fails_unless_it_was_a_deletion() {
+async fn a_deletion_has_succeeded_once_nothing_is_found() {
     if !isolated(&DUMMY_KEYS).await {
         return;
     }
     let gone = || reply(404, &[("x-amzn-ErrorType", "ResourceNotFoundException")], "{}");
-    let [creation, deletion] = ["eks:createCluster.sync", "eks:deleteCluster.sync"]
-        .map(|action| service_request(action, r#"{"Name": "c"}"#));
-    assert_fails(poll(&creation, json!({}), gone()).await.unwrap(), "EKS.ResourceNotFoundException", "404");
-    assert_eq!(returned(poll(&deletion, json!({}), gone()).await.unwrap()), json!({}));
+    for (action, parameters, result) in [
+        ("eks:deleteCluster.sync", json!({"Name": "c"}), json!({})),
+        (
+            "emr-serverless:deleteApplication.sync",
+            json!({"ApplicationId": "a"}),
+            json!({"ApplicationId": "a"}),
+        ),
+    ] {
+        assert_eq!(
+            returned(poll(&service_request(action, parameters), json!({}), gone()).await.unwrap()),
+            result
+        );
+    }
 }
 
 #[tokio::test]
@@ -139,9 +143,9 @@ async fn an_ecs_task_is_marked_judged_by_its_exit_codes_and_stopped() {
         scripted_aws(replies(&[json!({"tasks": [{"taskArn": "t"}]}), stopped(0), stopped(1)])).await;
     let request = service_request("ecs:runTask.sync", json!({"Cluster": "c", "TaskDefinition": "d"}));
     let response = payload(&returned(integrations.call(request.clone()).await));
-    assert_eq!(returned(integrations.poll_job(&request, &response).await.unwrap())["CreatedAt"], 1500);
+    assert_eq!(returned(integrations.poll_job(&request, &response, OLD).await.unwrap())["CreatedAt"], 1500);
     assert_fails(
-        integrations.poll_job(&request, &response).await.unwrap(),
+        integrations.poll_job(&request, &response, OLD).await.unwrap(),
         "States.TaskFailed",
         r#""ExitCode":1"#,
     );
@@ -152,39 +156,169 @@ async fn an_ecs_task_is_marked_judged_by_its_exit_codes_and_stopped() {
 }
 
 #[tokio::test]
-async fn a_kubernetes_job_is_created_followed_and_deleted() {
+async fn an_ecs_task_succeeds_only_if_every_container_exits_with_0() {
     if !isolated(&DUMMY_KEYS).await {
         return;
     }
-    let job = json!({"metadata": {"name": "pi"}});
-    let complete = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
-    let pods = json!({"items": [{"metadata": {"name": "pi-1"}, "spec": {"containers": [{"name": "main"}]}}]});
-    let (server, integrations) =
-        scripted_aws(replies(&[job.clone(), job.clone(), complete, pods, json!(3)])).await;
-    let request = service_request(
-        "eks:runJob.sync",
-        json!({
-            "ClusterName": "c", "CertificateAuthority": "", "Endpoint": server.url, "Namespace": "maths", "Job": job,
-            "LogOptions": {"RetrieveLogs": true, "LogParameters": {"tailLines": ["1"]}},
-        }),
-    );
-    let response = payload(&returned(integrations.call(request.clone()).await));
-    assert_eq!(integrations.poll_job(&request, &response).await, None);
-    let result = returned(integrations.poll_job(&request, &response).await.unwrap());
-    assert_eq!(result["logs"], json!({"pods": {"pi-1": {"containers": {"main": {"log": 3}}}}}));
+    let request = service_request("ecs:runTask.sync", "{}");
+    for containers in [json!([{"name": "app"}]), json!([{"exitCode": 0}, {"name": "app"}]), json!([])] {
+        let task = json!({"lastStatus": "STOPPED", "stopCode": "SpotInterruption", "containers": containers});
+        let script = replies(&[json!({"tasks": [task]})]);
+        let outcome = poll(&request, json!({"Tasks": [{"TaskArn": "t"}]}), script).await;
+        assert_fails(outcome.unwrap(), "States.TaskFailed", "SpotInterruption");
+    }
+}
+
+#[tokio::test]
+async fn all_the_ecs_tasks_of_one_call_are_followed_and_stopped() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let task = |status, code| json!({"tasks": [{"lastStatus": status, "containers": [{"exitCode": code}]}]});
+    let (server, integrations) = scripted_aws(replies(&[
+        task("STOPPED", 0),
+        task("RUNNING", 0),
+        task("STOPPED", 0),
+        task("STOPPED", 7),
+    ]))
+    .await;
+    let request = service_request("ecs:runTask.sync", r#"{"Count": 2}"#);
+    let response = payload(&json!({"Tasks": [{"TaskArn": "a"}, {"TaskArn": "b"}]}));
+    assert_eq!(integrations.poll_job(&request, &response, OLD).await, None);
+    let outcome = integrations.poll_job(&request, &response, OLD).await.unwrap();
+    assert_fails(outcome, "States.TaskFailed", r#""ExitCode":7"#);
     integrations.cancel_job(&request, &response).await.unwrap();
-    let received = server.received();
-    let lines: Vec<_> = received.iter().map(|call| format!("{} {}", call.method, call.target)).collect();
+    let bodies: Vec<_> = server.received().iter().map(json_body).collect();
+    assert_eq!(bodies[4..], [json!({"task": "a"}), json!({"task": "b"})]);
+}
+
+#[tokio::test]
+async fn a_job_that_vanishes_fails_its_task_after_a_grace() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let parameters = json!({"Name": "n", "JobName": "n", "TrainingJobName": "n", "ClusterId": "c"});
+    let response = payload(&json!({
+        "JobId": "lost", "Tasks": [{"TaskArn": "lost"}], "Build": {"Id": "lost"}, "BuildBatch": {"Id": "lost"},
+        "RunId": "lost", "JobRunId": "lost", "QueryExecutionId": "lost", "StepId": "lost",
+    }));
+    let empty = |body: Value| (replies(&[body]), "States.TaskFailed");
+    let refused = |code, error| (reply(400, &[("x-amzn-ErrorType", code)], r#"{"message": "lost"}"#), error);
+    for (action, (script, error)) in [
+        ("batch:submitJob", empty(json!({"jobs": []}))),
+        ("ecs:runTask", empty(json!({"tasks": [], "failures": [{"reason": "MISSING"}]}))),
+        ("codebuild:startBuild", empty(json!({"builds": [], "buildsNotFound": ["lost"]}))),
+        ("codebuild:retryBuildBatch", empty(json!({"buildBatches": []}))),
+        ("databrew:startJobRun", empty(json!({"JobRuns": [{"RunId": "other", "State": "SUCCEEDED"}]}))),
+        ("glue:startJobRun", refused("EntityNotFoundException", "Glue.EntityNotFoundException")),
+        ("eks:createCluster", refused("ResourceNotFoundException", "EKS.ResourceNotFoundException")),
+        ("athena:startQueryExecution", refused("InvalidRequestException", "Athena.InvalidRequestException")),
+        ("elasticmapreduce:addStep", refused("InvalidRequestException", "EMR.InvalidRequestException")),
+        ("sagemaker:createTrainingJob", refused("ValidationException", "SageMaker.AmazonSageMakerException")),
+    ] {
+        let (_, integrations) = scripted_aws(script).await;
+        let request = service_request(&format!("{action}.sync"), &parameters);
+        assert_eq!(integrations.poll_job(&request, &response, YOUNG).await, None, "{action}");
+        assert_fails(integrations.poll_job(&request, &response, OLD).await.expect(action), error, "lost");
+    }
+}
+
+#[tokio::test]
+async fn a_task_that_ends_early_destroys_nothing_that_it_created() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let (server, integrations) = scripted_aws(replies(&[json!({})])).await;
+    let names = json!({"Name": "c", "ClusterName": "c", "NodegroupName": "n", "FargateProfileName": "f"});
+    for action in [
+        "eks:createCluster",
+        "eks:createNodegroup",
+        "eks:createFargateProfile",
+        "elasticmapreduce:createCluster",
+        "emr-serverless:createApplication",
+    ] {
+        let request = service_request(&format!("{action}.sync"), &names);
+        let response = payload(&json!({"ClusterId": "c", "ApplicationId": "a"}));
+        integrations.cancel_job(&request, &response).await.unwrap();
+    }
+    assert_eq!(request_lines(&server), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_databrew_run_is_found_among_its_jobs_runs_and_stopped() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let (server, integrations) = scripted_aws(replies(&[
+        json!({"RunId": "mine"}),
+        json!({"JobRuns": [{"RunId": "other", "State": "FAILED"}], "NextToken": "more"}),
+        json!({"JobRuns": [{"RunId": "mine", "State": "SUCCEEDED", "StartedOn": 2}], "NextToken": "unread"}),
+    ]))
+    .await;
+    let request = service_request("databrew:startJobRun.sync", r#"{"Name": "clean"}"#);
+    let response = payload(&returned(integrations.call(request.clone()).await));
     assert_eq!(
-        lines,
+        returned(integrations.poll_job(&request, &response, OLD).await.unwrap()),
+        json!({"RunId": "mine", "StartedOn": 2000, "State": "SUCCEEDED"})
+    );
+    integrations.cancel_job(&request, &response).await.unwrap();
+    assert_eq!(
+        request_lines(&server),
         [
-            "POST /apis/batch/v1/namespaces/maths/jobs",
-            "GET /apis/batch/v1/namespaces/maths/jobs/pi",
-            "GET /apis/batch/v1/namespaces/maths/jobs/pi",
-            "GET /api/v1/namespaces/maths/pods?labelSelector=job-name%3Dpi",
-            "GET /api/v1/namespaces/maths/pods/pi-1/log?tailLines=1&container=main",
-            "DELETE /apis/batch/v1/namespaces/maths/jobs/pi?propagationPolicy=Background",
+            "POST /jobs/clean/startJobRun",
+            "GET /jobs/clean/jobRuns?maxResults=100",
+            "GET /jobs/clean/jobRuns?maxResults=100&nextToken=more",
+            "POST /jobs/clean/jobRun/mine/stopJobRun",
         ]
     );
-    assert!(received.iter().all(|call| call.headers["authorization"].starts_with("Bearer k8s-aws-v1.")));
+}
+
+#[tokio::test]
+async fn a_mediaconvert_job_is_tagged_followed_and_cancelled() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let job = |status| reply(200, &[], json!({"job": {"id": "7", "status": status}}).to_string());
+    let error = |status, code| reply(status, &[("x-amzn-ErrorType", code)], "{}");
+    let statuses = ["SUBMITTED", "PROGRESSING", "COMPLETE", "ERROR"].map(job);
+    let errors = [error(403, "ForbiddenException"), error(404, "NotFoundException")];
+    let (server, integrations) = scripted_aws(Script::Sequence([&statuses[..], &errors].concat())).await;
+    let settings = json!({"Inputs": [{"FileInput": "s3://films/a.mov"}]});
+    let parameters = json!({"Role": "r", "Settings": settings, "Tags": {"Team": "films"}});
+    let request = service_request("mediaconvert:createJob.sync", parameters);
+    let response = payload(&returned(integrations.call(request.clone()).await));
+    let poll = || integrations.poll_job(&request, &response, OLD);
+    assert_eq!(poll().await, None);
+    assert_eq!(returned(poll().await.unwrap()), json!({"Job": {"Id": "7", "Status": "COMPLETE"}}));
+    assert_fails(poll().await.unwrap(), "States.TaskFailed", "ERROR");
+    assert_fails(poll().await.unwrap(), "States.Permissions", "may still be running");
+    integrations.cancel_job(&request, &response).await.expect("a job that is gone needs no cancelling");
+    assert_eq!(
+        json_body(&server.received()[0]),
+        json!({
+            "clientRequestToken": KEY, "role": "r", "settings": {"inputs": [{"fileInput": "s3://films/a.mov"}]},
+            "tags": {"Team": "films", "ManagedByService": "AWSStepFunctions"},
+        })
+    );
+    assert_eq!(request_lines(&server)[4..], ["GET /2017-08-29/jobs/7", "DELETE /2017-08-29/jobs/7"]);
+}
+
+#[tokio::test]
+async fn a_models_customization_is_followed_and_stopped_by_its_arn() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let (server, integrations) =
+        scripted_aws(replies(&[json!({"jobArn": "arn:job/7"}), json!({"status": "Completed"})])).await;
+    let parameters = json!({
+        "JobName": "j", "CustomModelName": "m", "RoleArn": "r", "BaseModelIdentifier": "b",
+        "TrainingDataConfig": {"S3Uri": "s3://b/in"}, "OutputDataConfig": {"S3Uri": "s3://b/out"},
+    });
+    let request = service_request("bedrock:createModelCustomizationJob.sync", parameters);
+    let response = payload(&returned(integrations.call(request.clone()).await));
+    let result = returned(integrations.poll_job(&request, &response, OLD).await.unwrap());
+    assert_eq!(result, json!({"Status": "Completed"}));
+    integrations.cancel_job(&request, &response).await.unwrap();
+    let job = "/model-customization-jobs/arn%3Ajob%2F7";
+    assert_eq!(request_lines(&server)[1..], [format!("GET {job}"), format!("POST {job}/stop")]);
 }

@@ -3,11 +3,14 @@
 mod aws_environment;
 mod checks;
 mod command;
+mod gzip;
 mod http_task;
 mod jobs;
+mod kubernetes;
 mod lambda;
 mod mocks;
 mod optimized;
+mod policies;
 mod roles;
 mod sdk;
 mod server;

@@ -44,6 +44,23 @@ async fn requests_and_results_are_reshaped() {
             json!({"JobName": "j", "JobRunId": "r"}),
         ),
         (
+            "mediaconvert:createJob",
+            json!({"Role": "r", "Settings": {}, "ClientRequestToken": "t"}),
+            vec![json!({"job": {"id": "7"}})],
+            json!({"role": "r", "settings": {}, "clientRequestToken": "t", "tags": {"ManagedByService": "AWSStepFunctions"}}),
+            json!({"Job": {"Id": "7"}}),
+        ),
+        (
+            "codebuild:batchDeleteBuilds",
+            json!({"Ids": ["p:1", "p:2"]}),
+            vec![
+                json!({"buildsDeleted": ["p:1"], "buildsNotDeleted": [{"id": "p:2", "statusCode": "BUILD_IN_PROGRESS"}]}),
+                json!({"buildsDeleted": ["p:2"], "buildsNotDeleted": []}),
+            ],
+            json!({"ids": ["p:2"]}),
+            json!({"BuildsDeleted": ["p:1", "p:2"], "BuildsNotDeleted": []}),
+        ),
+        (
             "elasticmapreduce:addStep",
             json!({"ClusterId": "c", "Step": step}),
             vec![json!({"StepIds": ["s"]})],
@@ -82,6 +99,73 @@ async fn requests_and_results_are_reshaped() {
 }
 
 #[tokio::test]
+async fn emr_serverless_names_the_application_that_it_acted_on() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let (_, integrations) = scripted_aws(reply(200, &[], "")).await;
+    let application = json!({"ApplicationId": "a"});
+    for verb in ["start", "stop", "delete"] {
+        let request = service_request(&format!("emr-serverless:{verb}Application"), &application);
+        assert_eq!(without_metadata(integrations.call(request).await), application);
+    }
+}
+
+#[tokio::test]
+async fn an_error_that_the_first_java_sdk_has_no_class_for_has_the_services_name() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let emr = ("elasticmapreduce:terminateCluster", json!({"ClusterId": "c"}));
+    for ((action, parameters), code, error) in [
+        (emr.clone(), "ThrottlingException", "EMR.AmazonElasticMapReduceException"),
+        (emr.clone(), "ValidationException", "EMR.AmazonElasticMapReduceException"),
+        (emr, "InvalidRequestException", "EMR.InvalidRequestException"),
+        (("glue:startJobRun", json!({"JobName": "j"})), "ThrottlingException", "Glue.AWSGlueException"),
+        (
+            ("events:putEvents", json!({"Entries": []})),
+            "ThrottlingException",
+            "EventBridge.AmazonEventBridgeException",
+        ),
+    ] {
+        let (_, integrations) = scripted_aws(reply(400, &[("x-amzn-ErrorType", code)], "{}")).await;
+        assert_fails(integrations.call(service_request(action, parameters)).await, error, code);
+    }
+}
+
+#[tokio::test]
+async fn a_models_input_has_the_type_that_it_was_stored_with() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    for (stored, sent) in [("text/csv", "text/csv"), ("binary/octet-stream", "application/json")] {
+        let (server, integrations) = scripted_aws(reply(200, &[("Content-Type", stored)], "1")).await;
+        let parameters = json!({"ModelId": "m", "Input": {"S3Uri": "s3://b/in"}});
+        returned(integrations.call(service_request("bedrock:invokeModel", parameters)).await);
+        assert_eq!(server.received()[1].headers["content-type"], sent);
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_a_result_cannot_hold_is_an_error() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let api = json!({"ApiEndpoint": "a.execute-api.eu-west-1.amazonaws.com", "Method": "GET"});
+    let model = json!({"ModelId": "m", "Body": {}});
+    for (action, parameters, prefix) in
+        [("apigateway:invoke", api, "ApiGateway"), ("bedrock:invokeModel", model, "Bedrock")]
+    {
+        let deep = "[".repeat(300) + &"]".repeat(300);
+        let script = Script::Sequence(vec![reply(200, &[], b"\x89PNG"), reply(200, &[], deep)]);
+        let (_, integrations) = scripted_aws(script).await;
+        let call = || integrations.call(service_request(action, &parameters));
+        assert_fails(call().await, &format!("{prefix}.SdkClientException"), "not UTF-8");
+        assert_fails(call().await, "States.DataLimitExceeded", "nested");
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_inside_a_response_fails_the_task() {
     if !isolated(&DUMMY_KEYS).await {
         return;
@@ -93,6 +177,10 @@ async fn a_refusal_inside_a_response_fails_the_task() {
         call("events:putEvents", r#"{"Entries": [{}]}"#).await,
         "EventBridge.FailedEntry",
         "FailedEntryCount",
+    );
+    assert_unusable(
+        call("events:putEvents", r#"{"Entries": [{"Resources": "r"}]}"#).await,
+        "must be an ARRAY",
     );
     assert_fails(call("ecs:runTask.sync", r#"{"TaskDefinition": "d"}"#).await, "AmazonECS.Unknown", "MEMORY");
     assert_eq!(
@@ -128,6 +216,12 @@ async fn api_gateway_is_called_over_http() {
     assert_eq!((&*received.target, &*received.headers["host"]), ("/prod/pets%3Fx?kind=a%26b&kind=c", host));
     assert!(received.headers["authorization"].contains("/eu-west-1/execute-api/"));
     assert_eq!(call(json!({})).await, failure("ApiGateway.404", "No pet"));
+
+    assert_unusable(call(json!({"AllowNullValues": "yes"})).await, "must be a BOOLEAN");
+    call(json!({"Method": "GET", "RequestBody": {}, "Path": "pets", "QueryParameters": {"kind": null}}))
+        .await;
+    let received = &server.received()[2];
+    assert_eq!([&received.target, &received.body], ["/prod/pets", ""]);
 }
 
 #[tokio::test]
@@ -142,22 +236,42 @@ async fn a_harnesss_events_become_its_last_message() {
         json!({"usage": {"inputTokens": 1, "outputTokens": 2, "totalTokens": 3}, "metrics": {"latencyMs": 5}}),
     );
     let stop = ("messageStop", json!({"stopReason": "end_turn"}));
-    let mut stream = Vec::new();
-    for (kind, event) in
-        [start.clone(), delta("Let me see"), usage.clone(), start, delta("It is "), delta("42"), stop, usage]
-    {
-        let message = Message::new(event.to_string())
-            .add_header(Header::new(":message-type", HeaderValue::String("event".into())))
-            .add_header(Header::new(":event-type", HeaderValue::String(kind.into())));
-        write_message_to(&message, &mut stream).unwrap();
-    }
-    let (_, integrations) = scripted_aws(reply(200, &[], stream)).await;
-    let parameters = json!({"HarnessArn": "h", "RuntimeSessionId": "s", "Messages": []});
+    let tool = ("messageStart", json!({"role": "user"}));
+    let events = [
+        start.clone(),
+        delta("Let me see"),
+        usage.clone(),
+        start,
+        delta("It is "),
+        delta("42"),
+        tool,
+        delta("a tool's words"),
+        stop,
+        usage,
+    ];
+    let stream = |events: &[(&'static str, Value)]| {
+        let mut bytes = Vec::new();
+        for (kind, event) in events {
+            let message = Message::new(event.to_string())
+                .add_header(Header::new(":message-type", HeaderValue::String("event".into())))
+                .add_header(Header::new(":event-type", HeaderValue::String((*kind).into())));
+            write_message_to(&message, &mut bytes).unwrap();
+        }
+        reply(200, &[], bytes)
+    };
+    let (server, integrations) =
+        scripted_aws(Script::Sequence(vec![stream(&events), stream(&events[..5])])).await;
+    let call = |parameters| integrations.call(service_request("bedrockagentcore:invokeHarness", parameters));
     assert_eq!(
-        returned(integrations.call(service_request("bedrockagentcore:invokeHarness", parameters)).await),
+        returned(call(json!({"HarnessArn": "h", "RuntimeSessionId": "s", "Messages": []})).await),
         json!({
             "Output": {"Message": {"Role": "assistant", "Content": [{"Text": "It is 42"}]}}, "StopReason": "end_turn",
             "Usage": {"InputTokens": 2, "OutputTokens": 4, "TotalTokens": 6}, "Metrics": {"LatencyMs": 10},
         })
     );
+    let cut_short = call(json!({"HarnessArn": "h", "Messages": []})).await;
+    assert_fails(cut_short, "BedrockAgentCore.SdkClientException", "ended before its last message");
+    let received = server.received();
+    let sessions = received.iter().map(|call| &call.headers["x-amzn-bedrock-agentcore-runtime-session-id"]);
+    assert_eq!(sessions.collect::<Vec<_>>(), ["s", KEY]);
 }

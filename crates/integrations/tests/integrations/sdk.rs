@@ -104,6 +104,23 @@ async fn wrong_parameters_are_refused_without_a_call() {
 }
 
 #[tokio::test]
+async fn a_null_in_a_map_is_not_sent_as_text() {
+    if !isolated(&DUMMY_KEYS).await {
+        return;
+    }
+    let (server, integrations) = scripted_aws(reply(200, &[], "")).await;
+    let map = json!({"kept": "1", "absent": null});
+    for (action, parameters) in [
+        ("aws-sdk:s3:putObject", json!({"Bucket": "b", "Key": "k", "Metadata": map})),
+        ("aws-sdk:sns:createTopic", json!({"Name": "n", "Attributes": map})),
+    ] {
+        returned(integrations.call(service_request(action, parameters)).await);
+        let sent = format!("{:?}", server.received().last());
+        assert!(sent.contains("kept") && !sent.contains("absent"), "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn a_bound_function_answers_the_sdks_invoke_too() {
     let server = Server::start(Script::Echo).await;
     let request =

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use stepwell_asl::Resource;
@@ -15,6 +16,10 @@ pub const KEY: &str = "019b7a10-0000-7000-8000-00000000002a";
 pub const EXECUTION: &str = "arn:aws:states:us-east-1:123456789012:execution:orders:first";
 pub const DUMMY_KEYS: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "dummy"), ("AWS_SECRET_ACCESS_KEY", "secret")];
+
+/// The ages of a job that a service may not show yet, and of one that it must.
+pub const YOUNG: Duration = Duration::from_secs(1);
+pub const OLD: Duration = Duration::from_secs(90);
 
 pub fn resource(arn: &str) -> Resource {
     Resource::parse(arn).unwrap()
@@ -70,6 +75,15 @@ pub fn replies(bodies: &[Value]) -> Script {
 /// A request for `arn:aws:states:::<action>`.
 pub fn service_request(action: &str, parameters: impl ToString) -> Request {
     request(&format!("arn:aws:states:::{action}"), parameters)
+}
+
+pub fn payload(value: &Value) -> Payload {
+    Payload::parse(value.to_string()).unwrap()
+}
+
+/// The method and the target of each request so far.
+pub fn request_lines(server: &Server) -> Vec<String> {
+    server.received().iter().map(|call| format!("{} {}", call.method, call.target)).collect()
 }
 
 pub fn json_body(received: &Received) -> Value {

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use http::Method;
 use reqwest::Url;
 use stepwell_aws::Endpoint;
 use stepwell_json::Value;
@@ -9,6 +10,7 @@ use stepwell_json::Value;
 use super::web;
 use crate::Request;
 use crate::aws::{CallError, Client};
+use crate::outcome::Fault;
 use crate::parameters::Parameters;
 
 /// Gives the variable `AWS_ENDPOINT_URL_EXECUTE_API` its name.
@@ -38,11 +40,7 @@ pub async fn invoke(client: &Client, task: &Request) -> Result<Value, CallError>
     let parts = [parameters.optional_text("Stage")?, parameters.optional_text("Path")?];
     let path =
         parts.into_iter().flatten().map(|part| part.trim_start_matches('/')).collect::<Vec<_>>().join("/");
-    let keeps_nulls = parameters.optional("AllowNullValues").and_then(Value::as_bool) == Some(true);
-    let body = parameters
-        .optional("RequestBody")
-        .map(|body| if keeps_nulls { body.clone() } else { without_nulls(body) });
-    let mut request = web::read_request(parameters, &path, body.as_ref())?;
+    let mut request = web::read_request(parameters, &path, read_body(parameters)?.as_ref())?;
     let (api, method) = (host.split('.').next().unwrap_or_default(), &request.method);
     let decoded = percent_encoding::percent_decode_str(&request.path).decode_utf8_lossy();
     let mut segments = decoded.split(['/', '\\']).filter(|segment| !matches!(*segment, "" | "."));
@@ -81,7 +79,26 @@ pub async fn invoke(client: &Client, task: &Request) -> Result<Value, CallError>
         signs_like_s3: false,
     };
     let request = endpoint.sign(request, credentials, SystemTime::now()).map_err(CallError::Client)?;
-    Ok(web::result(&web::successful("ApiGateway", client.send(None, SERVICE_ID, request).await?)?))
+    let reply = client.send(None, SERVICE_ID, request).await?;
+    if !reply.status.is_success() {
+        let error = format!("ApiGateway.{}", reply.status.as_u16());
+        return Err(Fault::failed(error, String::from_utf8_lossy(&reply.body)).into());
+    }
+    web::result(&reply)
+}
+
+fn read_body(parameters: Parameters) -> Result<Option<Value>, Fault> {
+    let keeps_nulls = match parameters.optional("AllowNullValues") {
+        None => false,
+        Some(flag) => {
+            flag.as_bool().ok_or_else(|| parameters.invalid("AllowNullValues", "must be a BOOLEAN"))?
+        }
+    };
+    // AWS's own example gives a GET the body `{}`, which an API behind CloudFront would refuse.
+    let takes_body = matches!(web::read_method(parameters)?, Method::POST | Method::PUT | Method::PATCH);
+    let body =
+        parameters.optional("RequestBody").filter(|body| takes_body || **body != Value::empty_object());
+    Ok(body.map(|body| if keeps_nulls { body.clone() } else { without_nulls(body) }))
 }
 
 /// Only such a host may be given a request that is signed.

@@ -1,5 +1,7 @@
 //! `bedrock:invokeModel` and `bedrockagentcore:invokeHarness`.
 
+use std::collections::BTreeMap;
+
 use aws_smithy_eventstream::frame::read_message_from;
 use aws_smithy_eventstream::smithy::parse_response_headers;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -23,10 +25,16 @@ pub async fn invoke_model(
 ) -> Result<Value, CallError> {
     let parameters = Parameters(&request.parameters);
     let (source, destination) = (s3_object(parameters, "Input")?, s3_object(parameters, "Output")?);
-    let body = match (parameters.optional("Body"), source) {
-        (Some(body), None) => body.as_str().map_or_else(|| body.to_string(), str::to_owned).into_bytes(),
+    let (sent_type, body) = match (parameters.optional("Body"), source) {
+        (Some(body), None) => {
+            (Value::from(JSON), body.as_str().map_or_else(|| body.to_string(), str::to_owned).into_bytes())
+        }
         (None, Some((_, object))) => {
-            client.exchange(aws::find_operation("s3", "GetObject")?, &object, Some(request)).await?.body
+            let stored =
+                client.exchange(aws::find_operation("s3", "GetObject")?, &object, Some(request)).await?;
+            // S3 gives an object that was stored with no type one that says nothing.
+            let stored_type = stored.header("content-type").filter(|name| !name.ends_with("/octet-stream"));
+            (Value::from(stored_type.unwrap_or(JSON)), stored.body)
         }
         _ => {
             return Err(CallError::Invalid(
@@ -35,13 +43,13 @@ pub async fn invoke_model(
         }
     };
     let (operation, defaults) =
-        (task.operation()?, Value::object([("Accept", JSON.into()), ("ContentType", JSON.into())]));
+        (task.operation()?, Value::object([("Accept", JSON.into()), ("ContentType", sent_type)]));
     let given = merge(&defaults, &without(&task.reshape(request.parameters.value()), |name| name == "Body"));
     let input = Dialect::Optimized.read_input(operation, &given, "").map_err(CallError::Invalid)?;
     let reply = client.exchange(operation, &with_blob(&input, "body", &body), Some(request)).await?;
     let content_type = Value::from(reply.header("content-type").unwrap_or(JSON));
     let body = match destination {
-        None => web::parsed(&reply.body),
+        None => web::parsed(&reply.body)?,
         Some((uri, object)) => {
             let object = merge(&object, &Value::object([("ContentType", content_type.clone())]));
             client
@@ -78,10 +86,10 @@ pub async fn invoke_harness(
     client: &Client,
     request: &Request,
 ) -> Result<Value, CallError> {
-    let reply = task.exchange(client, request, request.parameters.value()).await?;
-    let unreadable = |error| CallError::Client(format!("Unable to unmarshall response: {error}."));
-    let (mut role, mut stop_reason, mut texts) =
-        (Value::Null, Value::Null, std::collections::BTreeMap::new());
+    // The API requires a session and Step Functions does not, so an attempt with none has its own.
+    let session = Value::object([("RuntimeSessionId", request.idempotency_key.to_string().into())]);
+    let reply = task.exchange(client, request, &merge(&session, request.parameters.value())).await?;
+    let (mut is_assistant, mut stop_reason, mut texts) = (false, Value::Null, BTreeMap::new());
     let mut totals = [
         ("Usage", "InputTokens", "/usage/inputTokens", 0),
         ("Usage", "OutputTokens", "/usage/outputTokens", 0),
@@ -90,9 +98,9 @@ pub async fn invoke_harness(
     ];
     let mut unread = &reply.body[..];
     while !unread.is_empty() {
-        let message = read_message_from(&mut unread).map_err(unreadable)?;
-        let headers = parse_response_headers(&message).map_err(unreadable)?;
-        let (kind, event) = (headers.smithy_type.as_str(), web::parsed(message.payload()));
+        let message = read_message_from(&mut unread).map_err(aws::unreadable)?;
+        let headers = parse_response_headers(&message).map_err(aws::unreadable)?;
+        let (kind, event) = (headers.smithy_type.as_str(), web::parsed(message.payload())?);
         let field = |path| find(&event, path).cloned().unwrap_or_default();
         match kind {
             _ if headers.message_type.as_str() != "event" => {
@@ -106,8 +114,14 @@ pub async fn invoke_harness(
                 };
                 return Err(CallError::Service(error.into()));
             }
-            "messageStart" => (role, texts) = (field("/role"), Default::default()),
-            "contentBlockDelta" => {
+            "messageStart" => {
+                // What a tool returns comes as a message from the user.
+                (is_assistant, stop_reason) = (field("/role").as_str() == Some("assistant"), Value::Null);
+                if is_assistant {
+                    texts.clear();
+                }
+            }
+            "contentBlockDelta" if is_assistant => {
                 if let Some(text) = field("/delta/text").as_str() {
                     texts
                         .entry(field("/contentBlockIndex").as_i64())
@@ -122,8 +136,11 @@ pub async fn invoke_harness(
             _ => {}
         }
     }
+    if stop_reason.is_null() {
+        return Err(aws::unreadable("the stream of events ended before its last message did"));
+    }
     let content: Vec<_> = texts.into_values().map(|text| Value::object([("Text", text.into())])).collect();
-    let message = Value::object([("Role", role), ("Content", content.into())]);
+    let message = Value::object([("Role", "assistant".into()), ("Content", content.into())]);
     let result = Object::from([
         ("Output".into(), Value::object([("Message", message)])),
         ("StopReason".into(), stop_reason),

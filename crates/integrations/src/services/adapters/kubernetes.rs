@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use http::Method;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, StatusCode};
 use reqwest::Certificate;
 use stepwell_access::Need;
-use stepwell_aws::{Endpoint, Location, ServiceError};
+use stepwell_aws::{Endpoint, Location};
 use stepwell_json::{Object, Value};
 
 use super::web;
@@ -14,11 +15,12 @@ use crate::Request;
 use crate::aws::{self, CallError, Client};
 use crate::outcome::Fault;
 use crate::parameters::Parameters;
-use crate::services::jobs::JobState;
+use crate::services::jobs::{JobState, denied_poll, vanished};
 use crate::services::template::{find, items, merge};
 use crate::transport::{HttpReply, Transport, parse_url};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(60);
+const UID: &str = "/metadata/uid";
 
 struct Cluster<'a> {
     client: &'a Client,
@@ -30,23 +32,40 @@ struct Cluster<'a> {
 
 pub async fn call(client: &Client, task: &Request) -> Result<Value, CallError> {
     let parameters = Parameters(&task.parameters);
-    let request =
+    let mut request =
         web::read_request(parameters, parameters.required_text("Path")?, parameters.optional("RequestBody"))?;
-    let reply = Cluster::new(client, task).await?.send(request).await?;
-    Ok(web::result(&web::successful("EKS", reply)?))
+    if request.method == Method::PATCH {
+        // Kubernetes refuses plain JSON here. These two kinds of patch work on every resource.
+        let patch_type = if request.body.trim_ascii_start().starts_with(b"[") {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static(patch_type));
+    }
+    web::result(&successful(Cluster::new(client, task).await?.send(request).await?)?)
 }
 
 pub async fn create_job(client: &Client, task: &Request) -> Result<Value, CallError> {
     let cluster = Cluster::new(client, task).await?;
     let path = format!("/apis/batch/v1/{}/jobs", cluster.namespace()?);
     let request = web::new_request(Method::POST, &path, Some(cluster.parameters.required("Job")?))?;
-    Ok(web::parsed(&web::successful("EKS", cluster.send(request).await?)?.body))
+    web::parsed(&successful(cluster.send(request).await?)?.body)
 }
 
 /// `created` is the job as it was created.
 pub async fn look(client: &Client, task: &Request, created: &Value) -> Result<JobState, CallError> {
     let cluster = Cluster::new(client, task).await?;
-    let job = cluster.get(&cluster.job_path(created)?, &[]).await?;
+    let reply = cluster.get(&cluster.job_path(created)?, &[]).await?;
+    let job = match reply.status {
+        StatusCode::FORBIDDEN => return Err(denied_poll(&String::from_utf8_lossy(&reply.body)).into()),
+        StatusCode::NOT_FOUND => return Ok(JobState::Missing(refusal(&reply))),
+        _ => web::parsed(&successful(reply)?.body)?,
+    };
+    // Once a job is deleted, another can take its name.
+    if text(&job, UID) != text(created, UID) {
+        return Ok(JobState::Missing(vanished(&text(created, "/metadata/name").into())));
+    }
     let is = |kind: &str| {
         items(&job, "/status/conditions")
             .iter()
@@ -59,9 +78,8 @@ pub async fn look(client: &Client, task: &Request, created: &Value) -> Result<Jo
     let mut result = job.clone();
     if options.get("RetrieveLogs").and_then(Value::as_bool) == Some(true) {
         // As on AWS, logs are a best effort: the job's outcome does not depend on them.
-        let logs = cluster.logs(text(created, "/metadata/name"), options).await.unwrap_or_else(|error| {
-            Value::object([("error", aws::OperationError::from(error).to_string().into())])
-        });
+        let logs =
+            cluster.logs(text(created, "/metadata/name"), options).await.unwrap_or_else(in_place_of_log);
         result = merge(&job, &Value::object([("logs", logs)]));
     }
     Ok(if is("Complete") { JobState::Succeeded(result) } else { JobState::Failed(result) })
@@ -69,10 +87,18 @@ pub async fn look(client: &Client, task: &Request, created: &Value) -> Result<Jo
 
 pub async fn delete_job(client: &Client, task: &Request, created: &Value) -> Result<(), CallError> {
     let cluster = Cluster::new(client, task).await?;
-    let mut request = web::new_request(Method::DELETE, &cluster.job_path(created)?, None)?;
-    // Otherwise the job's pods run on.
-    request.add_query("propagationPolicy", "Background");
-    web::successful("EKS", cluster.send(request).await?).map(drop)
+    let options = Value::object([
+        // Otherwise the job's pods run on.
+        ("propagationPolicy", "Background".into()),
+        ("preconditions", Value::object(find(created, UID).map(|uid| ("uid", uid.clone())))),
+    ]);
+    let request = web::new_request(Method::DELETE, &cluster.job_path(created)?, Some(&options))?;
+    let reply = cluster.send(request).await?;
+    match reply.status {
+        // The job is gone, and in a conflict its name is another's.
+        StatusCode::NOT_FOUND | StatusCode::CONFLICT => Ok(()),
+        _ => Ok(successful(reply).map(drop)?),
+    }
 }
 
 impl<'a> Cluster<'a> {
@@ -127,25 +153,10 @@ impl<'a> Cluster<'a> {
         self.client.send(Some(&self.transport), "Kubernetes", request).await
     }
 
-    async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<Value, CallError> {
-        self.get_bytes(path, query).await.map(|body| web::parsed(&body))
-    }
-
-    /// Reports a refusal or a missing object as the AWS services do, for a poll to judge.
-    async fn get_bytes(&self, path: &str, query: &[(&str, String)]) -> Result<Vec<u8>, CallError> {
+    async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<HttpReply, CallError> {
         let mut request = web::new_request(Method::GET, path, None)?;
         query.iter().for_each(|(name, text)| request.add_query(name, text));
-        let reply = self.send(request).await?;
-        let status = reply.status.as_u16();
-        let code = match status {
-            403 => "AccessDenied",
-            404 => "NotFound",
-            _ => return Ok(web::successful("EKS", reply)?.body),
-        };
-        let message = String::from_utf8_lossy(&reply.body).into_owned();
-        Err(CallError::Service(
-            ServiceError { status, code: Some(code.into()), message, ..Default::default() }.into(),
-        ))
+        self.send(request).await
     }
 
     fn namespace(&self) -> Result<String, Fault> {
@@ -165,23 +176,49 @@ impl<'a> Cluster<'a> {
 
     async fn logs(&self, job_name: &str, options: &Value) -> Result<Value, CallError> {
         let path = format!("/api/v1/{}/pods", self.namespace()?);
-        let is_raw = options.get("RawLogs").and_then(Value::as_bool) == Some(true);
-        let given = web::pairs_in(options.get("LogParameters").unwrap_or(&Value::Null));
         let listing = self.get(&path, &[("labelSelector", format!("job-name={job_name}"))]).await?;
+        let listing = web::parsed(&successful(listing)?.body)?;
         let mut pods = Object::new();
         for pod in items(&listing, "/items") {
             let (pod_name, mut containers) = (text(pod, "/metadata/name"), Object::new());
             for name in items(pod, "/spec/containers").iter().map(|container| text(container, "/name")) {
-                let query = [&given[..], &[("container", name.to_owned())]].concat();
-                let log = self.get_bytes(&format!("{path}/{pod_name}/log"), &query).await?;
-                let log =
-                    if is_raw { Value::from(&*String::from_utf8_lossy(&log)) } else { web::parsed(&log) };
-                containers.insert(name.into(), Value::object([("log", log)]));
+                let log = self.log(&format!("{path}/{pod_name}/log"), name, options).await;
+                containers.insert(name.into(), log.unwrap_or_else(in_place_of_log));
             }
             pods.insert(pod_name.into(), Value::object([("containers", containers.into())]));
         }
         Ok(Value::object([("pods", pods.into())]))
     }
+
+    async fn log(&self, path: &str, container: &str, options: &Value) -> Result<Value, CallError> {
+        let mut query = web::pairs_in(options.get("LogParameters").unwrap_or(&Value::Null));
+        query.push(("container", container.to_owned()));
+        let reply = successful(self.get(path, &query).await?)?;
+        // `limitBytes` may cut a log inside a character.
+        let log = String::from_utf8_lossy(&reply.body);
+        let is_raw = options.get("RawLogs").and_then(Value::as_bool) == Some(true);
+        Ok(Value::object([("log", if is_raw { Value::from(&*log) } else { web::json_or_text(&log)? })]))
+    }
+}
+
+fn in_place_of_log(error: CallError) -> Value {
+    let aws::OperationError { code, message } = error.into();
+    let error = code.unwrap_or_else(|| "EKS.SdkClientException".to_owned());
+    Value::object([("error", error.into()), ("cause", message.into())])
+}
+
+fn successful(reply: HttpReply) -> Result<HttpReply, Fault> {
+    if reply.status.is_success() { Ok(reply) } else { Err(refusal(&reply)) }
+}
+
+fn refusal(reply: &HttpReply) -> Fault {
+    let body = String::from_utf8_lossy(&reply.body);
+    let cause = Value::object([
+        ("ResponseBody", stepwell_json::parse(&body).unwrap_or_else(|_| Value::from(&*body))),
+        ("StatusCode", i64::from(reply.status.as_u16()).into()),
+        ("StatusText", reply.status.canonical_reason().unwrap_or_default().into()),
+    ]);
+    Fault::failed(format!("EKS.{}", reply.status.as_u16()), cause.to_string())
 }
 
 fn is_eks_host(host: &str) -> bool {

@@ -2,28 +2,27 @@
 
 mod api_gateway;
 mod bedrock;
+mod codebuild;
+pub mod ecs;
 pub mod kubernetes;
 pub mod web;
 
 use serde::Deserialize;
-use stepwell_asl::Pattern;
-use stepwell_aws::Dialect;
 use stepwell_json::Value;
 
 use super::Optimized;
-use super::template::{find, items, merge};
+use super::listing::Listing;
+use super::template::{items, merge};
 use crate::Request;
 use crate::aws::{CallError, Client};
 use crate::outcome::Fault;
 use crate::parameters::Parameters;
 
-/// A cluster has at most 50 instance groups, so this is a guard against an endless listing.
-const LISTED_PAGES_MAX: usize = 50;
-
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Adapter {
     ApiGateway,
+    DeleteBuilds,
     InstanceFleet,
     InstanceGroup,
     InvokeHarness,
@@ -43,6 +42,7 @@ impl Adapter {
     ) -> Result<Value, CallError> {
         match self {
             Self::ApiGateway => api_gateway::invoke(client, request).await,
+            Self::DeleteBuilds => codebuild::delete(task, client, request).await,
             Self::InstanceFleet => modify_by_name("InstanceFleet", task, client, request).await,
             Self::InstanceGroup => modify_by_name("InstanceGroup", task, client, request).await,
             Self::InvokeHarness => bedrock::invoke_harness(task, client, request).await,
@@ -50,7 +50,7 @@ impl Adapter {
             Self::KubernetesCall => kubernetes::call(client, request).await,
             Self::KubernetesJob => kubernetes::create_job(client, request).await,
             Self::PutEvents => put_events(task, client, request).await,
-            Self::RunTask => run_task(task, client, request).await,
+            Self::RunTask => ecs::run_task(task, client, request).await,
         }
     }
 }
@@ -63,7 +63,10 @@ async fn put_events(task: Optimized<'_>, client: &Client, request: &Request) -> 
             let sender = [request.machine_arn.as_str().into(), request.execution_arn.as_str().into()];
             let resources =
                 Value::object([("Resources", [items(entry, "/Resources"), &sender].concat().into())]);
-            if entry.as_object().is_some() { merge(entry, &resources) } else { entry.clone() }
+            // What has the wrong type stays as it is, to be refused.
+            let takes_more =
+                entry.get("Resources").is_none_or(|own| own.is_null() || own.as_array().is_some());
+            if entry.as_object().is_some() && takes_more { merge(entry, &resources) } else { entry.clone() }
         };
         let entries = entries.iter().map(with_sender).collect::<Vec<_>>();
         parameters = merge(&parameters, &Value::object([("Entries", entries.into())]));
@@ -75,25 +78,6 @@ async fn put_events(task: Optimized<'_>, client: &Client, request: &Request) -> 
     }
 }
 
-/// A task that waits would wait for ever for an ECS task that was not placed.
-async fn run_task(task: Optimized<'_>, client: &Client, request: &Request) -> Result<Value, CallError> {
-    let response = task.call_with(client, request, request.parameters.value()).await?;
-    match items(&response, "/Failures") {
-        failures @ [_, ..] if task.pattern != Pattern::Response => {
-            Err(Fault::failed("AmazonECS.Unknown", Value::from(failures.to_vec()).to_string()).into())
-        }
-        _ => Ok(response),
-    }
-}
-
-/// ECS has one status for a task that has stopped, however it ended.
-pub fn ecs_task_failed(description: &Value) -> bool {
-    let exited_badly =
-        |container: &Value| container.get("ExitCode").is_some_and(|code| code.as_i64() != Some(0));
-    description.get("StopCode").and_then(Value::as_str) == Some("TaskFailedToStart")
-        || items(description, "/Containers").iter().any(exited_badly)
-}
-
 /// EMR's own operations take the id of an instance fleet or group.
 async fn modify_by_name(
     kind: &str,
@@ -103,23 +87,14 @@ async fn modify_by_name(
 ) -> Result<Value, CallError> {
     let parameters = Parameters(&request.parameters);
     let (cluster, name) = (parameters.required("ClusterId")?, parameters.required(&format!("{kind}Name"))?);
-    let mut marker = Value::Null;
-    for _ in 0..LISTED_PAGES_MAX {
-        let listing = Value::object([("ClusterId", cluster.clone()), ("Marker", marker)]);
-        let page = client
-            .call((task.model, &format!("List{kind}s")), Dialect::Optimized, &listing, Some(request))
-            .await?;
-        let named = items(&page, &format!("/{kind}s")).iter().find(|listed| listed.get("Name") == Some(name));
-        if let Some(id) = named.and_then(|listed| find(listed, "/Id")) {
-            let id = Value::object([(kind, Value::object([(format!("{kind}Id"), id.clone())]))]);
-            return task.call_with(client, request, &merge(request.parameters.value(), &id)).await;
-        }
-        let Some(next) = page.get("Marker") else { break };
-        marker = next.clone();
-    }
-    Err(Fault::failed(
-        "EMR.InvalidRequestException",
-        format!("The cluster {cluster} has no {kind} named {name}."),
-    )
-    .into())
+    let (operation, path) = (format!("List{kind}s"), format!("/{kind}s"));
+    let listing = Listing { operation: (task.model, &operation), items: &path, token: "Marker" };
+    let of_cluster = Value::object([("ClusterId", cluster.clone())]);
+    let named = listing.find(client, request, &of_cluster, "Name", name).await?;
+    let id = named.as_ref().and_then(|named| named.get("Id")).ok_or_else(|| {
+        let cause = format!("The cluster {cluster} has no {kind} named {name}.");
+        Fault::failed("EMR.InvalidRequestException", cause)
+    })?;
+    let id = Value::object([(kind, Value::object([(format!("{kind}Id"), id.clone())]))]);
+    task.call_with(client, request, &merge(request.parameters.value(), &id)).await
 }

@@ -2,7 +2,7 @@
 
 use http::Method;
 use stepwell_aws::Request;
-use stepwell_json::Value;
+use stepwell_json::{TooBig, Value};
 
 use crate::aws::{self, CallError};
 use crate::outcome::Fault;
@@ -47,36 +47,37 @@ pub fn pairs<'a>(parameters: Parameters<'a>, field: &str) -> Result<Vec<(&'a str
     value.as_object().map(|_| pairs_in(value)).ok_or_else(|| parameters.invalid(field, "must be an OBJECT"))
 }
 
+/// A `null` counts as absent.
 pub fn pairs_in<'a>(object: &'a Value) -> Vec<(&'a str, String)> {
     let values = |value: &'a Value| value.as_array().unwrap_or(std::slice::from_ref(value));
     let members = object.as_object().into_iter().flatten();
-    members.flat_map(|(name, value)| values(value).iter().map(|value| (&**name, text(value)))).collect()
+    let pairs = members.flat_map(|(name, value)| values(value).iter().map(|value| (&**name, value)));
+    pairs.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, text(value))).collect()
 }
 
 fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// The JSON that a body holds, or else its text.
-pub fn parsed(body: &[u8]) -> Value {
-    let text = String::from_utf8_lossy(body);
-    stepwell_json::parse(&text).unwrap_or_else(|_| Value::from(&*text))
-}
-
-/// A status that is not 2xx is the error `<prefix>.<status>`, with the body as its cause.
-pub fn successful(prefix: &str, reply: HttpReply) -> Result<HttpReply, CallError> {
-    if reply.status.is_success() {
-        return Ok(reply);
+/// The JSON that a text holds, or else the text.
+pub fn json_or_text(text: &str) -> Result<Value, Fault> {
+    match stepwell_json::parse(text) {
+        Err(error) if error.is_too_deep => Err(TooBig::Depth.into()),
+        parsed => Ok(parsed.unwrap_or_else(|_| text.into())),
     }
-    Err(Fault::failed(format!("{prefix}.{}", reply.status.as_u16()), String::from_utf8_lossy(&reply.body))
-        .into())
 }
 
-pub fn result(reply: &HttpReply) -> Value {
-    Value::object([
+pub fn parsed(body: &[u8]) -> Result<Value, CallError> {
+    let text =
+        str::from_utf8(body).map_err(|error| aws::unreadable(format!("it is not UTF-8 text: {error}")))?;
+    Ok(json_or_text(text)?)
+}
+
+pub fn result(reply: &HttpReply) -> Result<Value, CallError> {
+    Ok(Value::object([
         ("Headers", Value::object(aws::headers(reply).map(|(name, values)| (name, values.into())))),
-        ("ResponseBody", parsed(&reply.body)),
+        ("ResponseBody", parsed(&reply.body)?),
         ("StatusCode", i64::from(reply.status.as_u16()).into()),
         ("StatusText", reply.status.canonical_reason().unwrap_or_default().into()),
-    ])
+    ]))
 }

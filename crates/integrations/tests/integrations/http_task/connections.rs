@@ -32,6 +32,18 @@ async fn a_secret_is_sent_and_never_comes_back() {
     assert_eq!(result["ResponseBody"], json!(["[redacted]", "?k=[redacted]"]));
     assert_eq!(result["Headers"]["x-seen"], json!(["[redacted]"]));
 
+    let escaped = r#"{"key":"key/with\u002Bsigns"}"#;
+    let server =
+        Server::start(Script::Sequence(vec![reply(200, &[], escaped), reply(400, &[], escaped)])).await;
+    assert_eq!(
+        returned(get(&connect(API_KEY), &server.url).await)["ResponseBody"],
+        json!({"key": "[redacted]"})
+    );
+    let outcome = get(&connect(API_KEY), &server.url).await;
+    assert_eq!(outcome, failure("States.Http.StatusCode.400", r#"{"key":"[redacted]"}"#));
+    let server = Server::start(reply(200, &[], "p=open+sesame")).await;
+    assert_eq!(returned(get(&connect(BASIC), &server.url).await)["ResponseBody"], "p=[redacted]");
+
     let server = Server::start(reply(403, &[], "Basic YWRhOm9wZW4gc2VzYW1l is ada:open sesame")).await;
     let outcome = get(&connect(BASIC), &server.url).await;
     assert_eq!(server.only_request().headers["authorization"], "Basic YWRhOm9wZW4gc2VzYW1l");

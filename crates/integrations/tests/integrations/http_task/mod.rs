@@ -18,7 +18,7 @@ fn try_connect(table: &str) -> Result<Integrations, SetupError> {
     Integrations::new(Config { bindings, ..Config::default() })
 }
 
-fn connect(table: &str) -> Integrations {
+pub fn connect(table: &str) -> Integrations {
     try_connect(table).unwrap()
 }
 
@@ -31,6 +31,6 @@ fn task(url: &str, more: Value) -> Request {
     service_request("http:invoke", parameters)
 }
 
-async fn get(integrations: &Integrations, url: &str) -> Outcome {
+pub async fn get(integrations: &Integrations, url: &str) -> Outcome {
     integrations.call(task(url, json!({}))).await
 }

@@ -37,6 +37,8 @@ async fn each_failure_has_its_name_and_is_sent_once() {
     assert_eq!(cause.len(), 32_768);
     assert_fails(outcome(Script::Endless).await, "States.DataLimitExceeded", "'http'");
     assert_fails(outcome(reply(200, &[], vec![b'x'; 262_100])).await, "States.DataLimitExceeded", "'http'");
+    let deep = "[".repeat(300) + &"]".repeat(300);
+    assert_fails(outcome(reply(200, &[], deep)).await, "States.DataLimitExceeded", "nested");
     assert_fails(outcome(Script::HangUp).await, "States.Http.Socket", "http://127.0.0.1");
     assert_unusable(
         outcome(reply(200, &[("Content-Type", "Image/PNG")], "x")).await,
