@@ -89,14 +89,16 @@ async fn a_restart_without_the_limits_fails_nothing(store: Store) {
 
 #[tokio::test]
 async fn a_worker_that_has_not_heard_of_a_raised_limit_fails_nothing() {
-    let (deployment, _worker) =
-        serving(Store::Postgres, &["--role", "worker", "--lease-seconds", "3600"]).await;
-    let front = deployment.start(&["--role", "api", "--max-payload-bytes", "1000000"]).await;
-    let machine_arn = front.api.create("m", &machine(&[("Work", task("work"))])).await;
-    let input = json!({"text": "x".repeat(600_000)});
-    assert!(
-        output_of(&front.api.closed(&front.api.start(&machine_arn, "large", &input).await).await) == input
-    );
+    for kind in ["STANDARD", "EXPRESS"] {
+        let (deployment, _worker) =
+            serving(Store::Postgres, &["--role", "worker", "--lease-seconds", "3600"]).await;
+        let front = deployment.start(&["--role", "api", "--max-payload-bytes", "1000000"]).await;
+        let twice = machine(&[("First", task("work")), ("Second", task("work"))]);
+        let machine_arn = front.api.create_of_type(kind, "m", &twice).await;
+        let input = json!({"text": "x".repeat(600_000)});
+        front.api.start(&machine_arn, "large", &input).await;
+        assert!(deployment.functions.nth_call(1).await.payload == input);
+    }
 }
 
 #[tokio::test]

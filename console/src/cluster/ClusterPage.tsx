@@ -15,18 +15,20 @@ import { StatusIcon } from "../ui/Status";
 import { Pager, Table, usePaging } from "../ui/Table";
 import { Settings } from "./Settings";
 
+/** During an upgrade the answer may come from an older node, and lack the settings and the problems. */
 export function ClusterPage() {
   const query = useApi("DescribeCluster", {}, { refetchInterval: REFRESH_MS });
   return (
     <Page title="Cluster">
       <Loaded query={query}>
-        {({ nodes, backlog, backlogSince, quarantined, region, account, problems, ...cluster }) => (
+        {({ nodes, backlog, backlogSince, quarantined, region, account, ...cluster }) => (
           <>
-            {problems.map((problem) => (
-              <Notice key={problem} tone="warning">
-                {problem}
-              </Notice>
-            ))}
+            {cluster.settings &&
+              cluster.problems.map((problem) => (
+                <Notice key={problem} tone="warning">
+                  {problem}
+                </Notice>
+              ))}
             <div className="stats">
               <Stat label="Nodes" value={formatNumber(nodes.filter(({ isAlive }) => isAlive).length)}>
                 {region} · {account}

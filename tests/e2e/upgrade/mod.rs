@@ -5,7 +5,8 @@ mod freezing;
 mod thawing;
 
 use serde_json::{Value, json};
-use stepwell_harness::Store;
+use stepwell_harness::{Store, eventually, run, text};
+use stepwell_testing::Postgres;
 
 use self::thawing::{Frozen, finish};
 use crate::deployment;
@@ -50,4 +51,36 @@ async fn a_store_of_format_1_opens_whole_and_its_executions_finish(store: Store)
     for told in [cluster["problems"].to_string(), server.log()] {
         assert!(told.contains("No closed execution is removed"), "{told}");
     }
+}
+
+#[tokio::test]
+async fn the_version_waits_for_an_older_node_and_names_it() {
+    let (deployment, frozen) = (deployment(Store::Postgres).await, Frozen::read(1, Store::Postgres));
+    let sql = |sql| Postgres::shared().query(deployment.database_url.as_ref().unwrap(), sql);
+    let living = format!("{}UPDATE public.nodes SET expires_at = expires_at + 86400000;", frozen.sql);
+    let node = deployment.node(&["--lease-seconds", "1", "--retention-days", "30"]);
+    let server = Frozen { sql: living, ..frozen }.thaw(&deployment, node).await;
+    let describe = async || server.api.call("Stepwell.DescribeCluster", json!({})).await;
+
+    let cluster = describe().await;
+    let older = cluster["nodes"].as_array().unwrap().iter().find(|node| node["format"] == 1).unwrap();
+    assert_eq!(
+        (&cluster["clusterVersion"], &cluster["settings"]["retentionDays"]),
+        (&json!(1), &json!(30.0))
+    );
+    assert!(text(&cluster["problems"][0]).contains(&text(&older["id"])), "{cluster}");
+    assert_eq!(sql("SELECT max(version) FROM schema_migrations"), "1");
+
+    sql("UPDATE nodes SET expires_at = 0 WHERE position('format' IN description) = 0");
+    eventually("the version to rise", || async { (describe().await["clusterVersion"] == 2).then_some(()) })
+        .await;
+    assert_eq!(sql("SELECT max(version) FROM schema_migrations"), "2");
+}
+
+#[tokio::test]
+async fn a_region_that_no_stored_execution_has_is_refused() {
+    let (deployment, frozen) = (deployment(Store::Postgres).await, Frozen::read(1, Store::Postgres));
+    let mut node = deployment.node(&["--region", "us-east-1"]);
+    frozen.restore(&deployment, &mut node).await;
+    run(node).await.assert_fails_saying(&["region is eu-west-1"]);
 }

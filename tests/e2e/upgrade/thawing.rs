@@ -35,8 +35,13 @@ impl Frozen {
         fs::write(path(format, store, "json"), lines + "\n").unwrap();
     }
 
-    /// A node's time is its database's, so that is the clock to set.
     pub async fn thaw(&self, deployment: &Deployment, mut node: Command) -> Server {
+        self.restore(deployment, &mut node).await;
+        deployment.start_command(node).await
+    }
+
+    /// A node's time is its database's, so that is the clock to set.
+    pub async fn restore(&self, deployment: &Deployment, node: &mut Command) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
         let shift =
             (self.record["frozenAt"].as_u64().unwrap() + TIMER_SECONDS).cast_signed() - now.cast_signed();
@@ -67,7 +72,6 @@ impl Frozen {
                 variables.lines().filter_map(|line| line.split_once('=')).filter(|(name, _)| is_needed(name)),
             );
         }
-        deployment.start_command(node).await
     }
 }
 

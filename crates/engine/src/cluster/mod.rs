@@ -40,8 +40,11 @@ impl Cluster {
         }
         match ClusterSettings::read(record) {
             Ok(Some(settings)) => {
-                settings.apply_limits();
-                *self.settings.lock() = settings;
+                let mut known = self.settings.lock();
+                if settings.revision >= known.revision {
+                    settings.apply_limits();
+                    *known = settings;
+                }
             }
             Ok(None) => {}
             Err(error) => tracing::error!(%error, "cannot read the cluster's settings"),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use stepwell_interpreter::{AWS_EVENTS_MAX, Execution, HIGHEST_EVENTS_MAX, set_history_limit};
+use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, set_history_limit};
 use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, set_payload_limit};
 use stepwell_store::{ClusterRecord, FORMAT};
 
@@ -28,6 +28,8 @@ pub struct StatedSettings {
 /// The stored form. A value is `None` while it is unknown: on a database of format 1, which recorded none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClusterSettings {
+    /// Rises at each change, so that a read which was overtaken is not believed.
+    pub(super) revision: u64,
     pub region: String,
     pub account: String,
     /// 0 is for ever.
@@ -120,8 +122,10 @@ impl Engine {
             let recorded = ClusterSettings::read(&record)?;
             let mut settings = recorded.clone().unwrap_or_else(|| self.first_settings(&record));
             change(&mut settings)?;
+            let is_unchanged = recorded.as_ref() == Some(&settings);
+            settings.revision += u64::from(!is_unchanged);
             let (before, after) = (record.settings.take(), to_bytes(&settings));
-            if recorded.as_ref() == Some(&settings)
+            if is_unchanged
                 || self.store.put_cluster_settings(before.as_deref(), &after).await.map_err(ApiError::from)?
             {
                 self.cluster.learn(&ClusterRecord { settings: Some(after), ..record });
@@ -133,6 +137,7 @@ impl Engine {
     fn first_settings(&self, record: &ClusterRecord) -> ClusterSettings {
         let is_new = record.first_version >= FORMAT;
         ClusterSettings {
+            revision: 0,
             region: self.identity().region().into(),
             account: self.identity().account().into(),
             retention_days: self.config.stated.retention_days.or(is_new.then_some(USUAL_RETENTION_DAYS)),
@@ -144,8 +149,8 @@ impl Engine {
 
     /// A stored execution that is past this node's limits was accepted under higher ones. Either another node
     /// has just recorded those, or a node of format 1 had them and recorded nothing. Neither may fail it.
-    pub(crate) async fn make_room_for(&self, execution: &Execution) -> Result<(), ApiError> {
-        let Some((bytes, events)) = execution.size_past_limits() else { return Ok(()) };
+    pub(crate) async fn make_room_for(&self, size_past_limits: Option<(usize, u32)>) -> Result<(), ApiError> {
+        let Some((bytes, events)) = size_past_limits else { return Ok(()) };
         let before = self.cluster.settings();
         let after = self
             .change_settings(|settings| {
