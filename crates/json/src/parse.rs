@@ -41,24 +41,31 @@ impl From<JiterError> for Fault {
     }
 }
 
+/// Reads text that Stepwell wrote itself.
+pub(crate) fn parse_own(text: &str, depth_max: usize) -> Option<Value> {
+    let mut reader = Jiter::new(text.as_bytes());
+    let first = reader.peek().ok()?;
+    read_value(&mut reader, first, depth_max).ok()
+}
+
 fn read_document(reader: &mut Jiter<'_>) -> Result<Value, Fault> {
     let first = reader.peek()?;
-    let value = read_value(reader, first, 0)?;
+    let value = read_value(reader, first, DEPTH_MAX)?;
     reader.finish()?;
     Ok(value)
 }
 
-fn read_value(reader: &mut Jiter<'_>, kind: Peek, depth: usize) -> Result<Value, Fault> {
+fn read_value(reader: &mut Jiter<'_>, kind: Peek, levels_left: usize) -> Result<Value, Fault> {
     Ok(match kind {
         Peek::Null => reader.known_null().map(|()| Value::Null)?,
         Peek::True | Peek::False => reader.known_bool(kind)?.into(),
         Peek::String => reader.known_str()?.into(),
-        Peek::Array | Peek::Object if depth == DEPTH_MAX => return Err(Fault::TooDeep),
+        Peek::Array | Peek::Object if levels_left == 0 => return Err(Fault::TooDeep),
         Peek::Array => {
             let mut items = Vec::new();
             let mut next = reader.known_array()?;
             while let Some(kind) = next {
-                items.push(read_value(reader, kind, depth + 1)?);
+                items.push(read_value(reader, kind, levels_left - 1)?);
                 next = reader.array_step()?;
             }
             items.into()
@@ -68,7 +75,7 @@ fn read_value(reader: &mut Jiter<'_>, kind: Peek, depth: usize) -> Result<Value,
             let mut next = reader.known_object()?.map(Arc::from);
             while let Some(key) = next {
                 let kind = reader.peek()?;
-                members.insert(key, read_value(reader, kind, depth + 1)?);
+                members.insert(key, read_value(reader, kind, levels_left - 1)?);
                 next = reader.next_key()?.map(Arc::from);
             }
             members.into()

@@ -3,7 +3,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{ParseError, TooBig, Value, parse, payload_bytes_max, to_text};
+use crate::parse::parse_own;
+use crate::{DEPTH_MAX, ParseError, TooBig, Value, parse, payload_bytes_max, to_text};
 
 /// A JSON document on its way through a workflow: its text, and its tree once something reads it.
 /// Clones share both. It serialises as a string that holds the text, as AWS's API carries it.
@@ -23,7 +24,8 @@ impl Payload {
         Ok(Self(Arc::new(Shared { text, value })))
     }
 
-    /// Takes back text that an earlier payload gave out, without parsing it until it is read.
+    /// Takes back text that an earlier payload or a [`Value`] gave out, without parsing it until it is
+    /// read. Any other text must go through [`Payload::parse`].
     pub fn restore(text: impl Into<Box<str>>) -> Self {
         Self(Arc::new(Shared { text: text.into(), value: OnceLock::new() }))
     }
@@ -46,8 +48,10 @@ impl Payload {
         &self.0.text
     }
 
+    /// A task's result wraps data that may be as deep as any is allowed to be, so this reads deeper
+    /// than [`parse`] does. What a state makes of it meets the limit again.
     pub fn value(&self) -> &Value {
-        self.0.value.get_or_init(|| parse(&self.0.text).unwrap_or_default())
+        self.0.value.get_or_init(|| parse_own(&self.0.text, 2 * DEPTH_MAX).unwrap_or_default())
     }
 }
 

@@ -42,3 +42,11 @@ fn a_payload_keeps_its_text_as_given() {
     assert_eq!(payload.text(), "{ \"a\" : 1 }");
     assert_eq!(Payload::restore(payload.text()).value().get("a"), Some(&Value::from(1)));
 }
+
+#[test]
+fn a_result_that_wraps_the_deepest_data_is_read_and_cannot_be_passed_on() {
+    let deepest = parse(&format!("{}{}", "[".repeat(DEPTH_MAX), "]".repeat(DEPTH_MAX))).unwrap();
+    let result = Payload::restore(Value::object([("Output", deepest.clone())]).to_string());
+    assert_eq!(result.value().get("Output"), Some(&deepest));
+    assert_eq!(Payload::from_value(result.value().clone()), Err(TooBig::Depth));
+}

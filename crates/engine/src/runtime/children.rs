@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use stepwell_asl::{Pattern, Resource, Target};
 use stepwell_client::proto::StartExecutionRequest;
 use stepwell_integrations::NOT_PERMITTED;
+use stepwell_interpreter::map_run::DATA_LIMIT_EXCEEDED;
 use stepwell_interpreter::{
     Call, CallOutcome, Effect, Failure, Parent, ParentWaits, Standing, Start, Status, Stimulus,
 };
@@ -83,7 +84,7 @@ impl Engine {
             self.clock.now(),
         ));
         response.insert("StartDate".into(), child.started_at.into());
-        unlimited(response.into())
+        Payload::restore(Value::from(response).to_string())
     }
 
     fn start_failure(&self, ApiError { kind, message, .. }: &ApiError) -> Failure {
@@ -113,10 +114,17 @@ impl Engine {
     /// Tells a waiting parent that its child has closed.
     pub(super) fn end_message(&self, child: &Start, standing: &Standing) -> Option<Message> {
         let parent = child.waiting_parent()?;
-        let description = unlimited(describe(child, standing, parent.pattern));
+        let description = describe(child, standing, parent.pattern);
         let result = match standing.status {
-            Status::Succeeded => Ok(description),
-            _ => Err(Failure::new("States.TaskFailed", description.text())),
+            // The interpreter applies the limit on a result's size, but takes its depth on trust.
+            Status::Succeeded => Payload::from_value_within(description, usize::MAX).map_err(|limit| {
+                let arn = &child.execution_arn;
+                Failure::new(
+                    DATA_LIMIT_EXCEEDED,
+                    format!("The result of {arn} cannot be passed on: {limit}."),
+                )
+            }),
+            _ => Err(Failure::new("States.TaskFailed", description.to_string())),
         };
         let stimulus = Stimulus::JobEnded { attempt: parent.attempt, result };
         Some(
@@ -171,9 +179,4 @@ fn describe(child: &Start, standing: &Standing, pattern: ParentWaits) -> Value {
         ("StopDate", standing.stopped_at.map(Value::from)),
     ];
     Value::object(members.into_iter().filter_map(|(name, value)| Some((name, value?))))
-}
-
-/// Its parts are bounded already. The interpreter applies the limit on a task's result.
-fn unlimited(value: Value) -> Payload {
-    Payload::restore(value.to_string())
 }
