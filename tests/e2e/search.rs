@@ -129,6 +129,8 @@ async fn a_search_that_cannot_work_says_why() {
     let undeclared =
         api.try_call(SEARCH, json!({"filter": {"inputFields": {"other": "1"}}})).await.unwrap_err();
     assert!(undeclared.message.contains("declares 'other'"), "{undeclared:?}");
+    let too_long = json!({"filter": {"inputFields": {"id": "x".repeat(257)}}});
+    assert_eq!(api.refusal(SEARCH, too_long).await, "ValidationException");
     assert_eq!(api.refusal(SEARCH, json!({"nextToken": "made-up"})).await, "InvalidToken");
     assert_eq!(
         api.refusal(SEARCH, json!({"filter": {"stateMachineArn": format!("{arn}x")}})).await,

@@ -11,7 +11,7 @@ use super::machines::type_not_supported;
 use super::paging::Page;
 use crate::catalog::MachineDocument;
 use crate::runtime::STATUSES;
-use crate::search::{FIELDS_MAX, Found, Search, Searched, TAG};
+use crate::search::{FIELDS_MAX, Found, Search, Searched, TAG, VALUE_BYTES_MAX};
 use crate::{ApiError, Engine, MachineArn, check_name};
 
 impl Engine {
@@ -47,6 +47,11 @@ impl Engine {
         filter.name_prefix.as_deref().map(check_name).transpose()?;
         if filter.input_fields.len() > FIELDS_MAX {
             return Err(ApiError::validation(format!("A filter may have at most {FIELDS_MAX} inputFields")));
+        }
+        if let Some((path, _)) = filter.input_fields.iter().find(|(_, value)| value.len() > VALUE_BYTES_MAX) {
+            return Err(ApiError::validation(format!(
+                "The value of '{path}' cannot be searched for: only values of up to {VALUE_BYTES_MAX} bytes are indexed"
+            )));
         }
         let is_wanted =
             |status: &Status| [ExecutionStatus::Unspecified, wire_status(*status)].contains(&filter.status());

@@ -8,9 +8,9 @@ use crate::ApiError;
 
 pub const TAG: &str = "stepwell:search";
 pub const FIELDS_MAX: usize = 8;
+pub const VALUE_BYTES_MAX: usize = 256;
 
 const CURRENT_STATE: &str = "@state";
-const VALUE_BYTES_MAX: usize = 256;
 
 /// The tag's value: paths such as `customer.id`, and perhaps `@state`, between spaces.
 #[derive(Clone, Copy)]

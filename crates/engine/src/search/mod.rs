@@ -13,7 +13,7 @@ use stepwell_interpreter::Status;
 use stepwell_store::{ExecutionRecord, List, Listed, Place};
 use uuid::Uuid;
 
-pub use self::declaration::{Declaration, FIELDS_MAX, TAG};
+pub use self::declaration::{Declaration, FIELDS_MAX, TAG, VALUE_BYTES_MAX};
 use self::facts::Term;
 pub use self::facts::{Facts, indexed_states};
 pub use self::page::Found;
