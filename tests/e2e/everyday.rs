@@ -112,13 +112,10 @@ async fn completions_and_help_need_no_server_and_no_valid_configuration() {
 async fn a_history_blames_the_state_whose_failure_has_no_event() {
     let (deployment, server) = serving(Store::Sqlite, &[]).await;
     let api = &server.api;
-    let unmatched =
-        json!({"Type": "Choice", "Choices": [{"Variable": "$[0]", "NumericEquals": 0, "Next": "Never"}]});
-    let choosing =
-        json!({"StartAt": "Guilty", "States": {"Guilty": unmatched, "Never": {"Type": "Succeed"}}});
-    let misplacing = chain(&[("Guilty", with(task("work"), json!({"ResultPath": "$.a"})))]);
-    let cases = [(choosing, "States.NoChoiceMatched"), (misplacing, "States.ResultPathMatchFailure")];
-    for (index, (branch, error)) in cases.into_iter().enumerate() {
+    let misplacing = |state| chain(&[("Guilty", with(state, json!({"ResultPath": "$.a"})))]);
+    let cases = [json!({"Type": "Pass"}), task("work")].map(misplacing);
+    let error = "States.ReferencePathConflict";
+    for (index, branch) in cases.into_iter().enumerate() {
         let both = json!({
             "Type": "Parallel", "Branches": [chain(&[("Bystander", json!({"Type": "Wait", "Seconds": 600}))]), branch],
             "Catch": [{"ErrorEquals": ["States.ALL"], "Next": "Then"}],

@@ -6,6 +6,7 @@
 
 mod compile;
 mod diagnostic;
+mod headers;
 mod location;
 mod model;
 mod query;
@@ -16,6 +17,7 @@ pub use compile::{
     AnyTask, Compiled, TaskRules, UnknownName, compile, compile_checked, compile_source, compile_state,
 };
 pub use diagnostic::{Diagnostic, Severity};
+pub use headers::is_reserved_header;
 pub use model::*;
 pub use query::{
     Condition, Environment, Expression, Intrinsic, Path, QueryError, QueryErrorKind, ReferencePath, Template,

@@ -22,6 +22,8 @@ pub struct Execution {
     pub(crate) variables: Variables,
     pub(crate) bundles: Bundles,
     pub(crate) is_start_saved: bool,
+    /// Not stored: the engine says so before each turn.
+    pub(crate) is_machine_deleted: bool,
     /// Set when this is a run of TestState.
     pub(crate) probe: Option<Box<Probe>>,
     /// Set when this only retraces a visit.
@@ -89,6 +91,7 @@ impl Execution {
             variables: Variables::default(),
             bundles: Bundles::default(),
             is_start_saved: false,
+            is_machine_deleted: false,
             probe: None,
             trail: None,
         }
@@ -107,6 +110,11 @@ impl Execution {
         let revisions = stimuli.iter().filter_map(Stimulus::revision);
         let others: Vec<_> = revisions.filter_map(|id| Some((id, host.machine(id)?))).collect();
         Runner::new(self, &machine, now, settings, host).run(stimuli, &others)
+    }
+
+    /// Has the execution fail at its next transition, as on AWS.
+    pub fn note_machine_deleted(&mut self) {
+        self.is_machine_deleted = true;
     }
 
     /// Discards a first turn that was not saved, for one that writes `ExecutionStarted` and yields.

@@ -32,7 +32,7 @@ pub enum Origin {
     /// A Fail state, or a state that could not process its data.
     #[n(2)]
     State,
-    /// A state's input or output is too large. No wildcard matches this.
+    /// A state's input or output is too large. Unless that state names the error itself, it is fatal.
     #[n(3)]
     DataLimit,
     /// Ends the execution at once, from any depth.

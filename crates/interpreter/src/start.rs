@@ -211,7 +211,9 @@ impl Standing {
             _ if start.kind != Kind::Standard => return None,
             _ if now > window_ends_at => "Execution redrivable period exceeded",
             _ if now >= start.expires_at() => "Execution has exceeded the max execution time",
-            _ if self.event_count >= events_max() - 1 => "Execution history event limit exceeded",
+            _ if self.event_count >= events_max() - 1 => {
+                "Execution has exceeded the maximum history event limit"
+            }
             _ => return None,
         })
     }

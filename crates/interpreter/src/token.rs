@@ -29,6 +29,15 @@ pub struct TaskToken {
 /// line would take for a flag.
 const VERSION: u8 = 0;
 
+impl TaskToken {
+    /// Whether the text has a token's length and alphabet, as one with a few characters changed has.
+    pub fn is_lookalike(text: &str) -> bool {
+        let bytes = 1 + 2 * size_of::<Uuid>() + size_of::<AttemptId>();
+        base64::encoded_len(bytes, false) == Some(text.len())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_+/".contains(&byte))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not a task token")]
 pub struct MalformedToken;

@@ -9,6 +9,7 @@ mod error;
 mod evaluator;
 mod functions;
 mod item;
+mod java_random;
 mod outline;
 mod pictures;
 mod references;
@@ -21,6 +22,7 @@ use stepwell_json::Value;
 
 pub use budget::{Budget, FULL_STACK_BYTES};
 pub use error::{EvaluationError, SyntaxError};
+pub use java_random::JavaRandom;
 pub use outline::Outline;
 pub use references::References;
 

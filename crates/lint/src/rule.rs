@@ -16,10 +16,11 @@ pub enum Rule {
     HiddenCatcher,
     RetryWithoutJitter,
     LoopWithoutExit,
+    LengthFailsOnAws,
 }
 
 impl Rule {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::PathNeverMatches,
         Self::UnassignedVariable,
         Self::NoDollar,
@@ -32,6 +33,7 @@ impl Rule {
         Self::HiddenCatcher,
         Self::RetryWithoutJitter,
         Self::LoopWithoutExit,
+        Self::LengthFailsOnAws,
     ];
 
     /// Its name, and the code of its warnings. A warning that AWS gives too has AWS's code.
@@ -49,6 +51,7 @@ impl Rule {
             Self::HiddenCatcher => "HIDDEN_CATCHER",
             Self::RetryWithoutJitter => "RETRY_WITHOUT_JITTER",
             Self::LoopWithoutExit => "LOOP_WITHOUT_EXIT",
+            Self::LengthFailsOnAws => "LENGTH_FAILS_ON_AWS",
         }
     }
 }

@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
-use stepwell_harness::{Signal, eventually, run, until};
+use stepwell_harness::{ROLE_ARN, Signal, eventually, run, until};
 use tokio::time::sleep;
 
 use super::checker::check;
@@ -29,6 +29,14 @@ async fn replace(cluster: &Cluster, node: usize, binary: &str) {
 
 async fn describe(cluster: &Cluster) -> Value {
     cluster.apis[0].call("Stepwell.DescribeCluster", json!({})).await
+}
+
+/// The old release cannot compile this definition.
+async fn create_with_new_syntax(cluster: &Cluster) -> Result<Value, String> {
+    let definition =
+        json!({"StartAt": "A", "States": {"A": {"Type": "Pass", "Parameters": [], "End": true}}});
+    let request = json!({"name": "new-syntax", "definition": definition.to_string(), "roleArn": ROLE_ARN});
+    cluster.apis[0].try_call("CreateStateMachine", request).await.map_err(|refusal| refusal.message)
 }
 
 /// `make upgrade-test` runs it.
@@ -61,6 +69,8 @@ async fn a_loaded_cluster_rolls_from_the_last_release() {
         let mixed = describe(&cluster).await;
         assert_eq!(mixed["clusterVersion"], 1);
         assert!(mixed["problems"].to_string().contains("These run an older release"), "{mixed}");
+        let refusal = create_with_new_syntax(&cluster).await.unwrap_err();
+        assert!(refusal.contains("These run an older release"), "{refusal}");
 
         let mut last = cluster.nodes[4].lock().await;
         last.signal(Signal::STOP);
@@ -68,6 +78,7 @@ async fn a_loaded_cluster_rolls_from_the_last_release() {
             (describe(&cluster).await["clusterVersion"] == 2).then_some(())
         })
         .await;
+        create_with_new_syntax(&cluster).await.unwrap();
         sleep(LEASE * 2).await;
         last.signal(Signal::CONT);
         until("the database to refuse the old node", || last.log().contains("moved on to a newer release"))

@@ -9,7 +9,7 @@ use crate::serving;
 on_both_stores!(
     limits_change_while_it_runs,
     a_stop_aborts_standard_children_and_waits_for_express_ones,
-    a_failed_sibling_or_a_deletion_aborts_it
+    a_failed_sibling_aborts_it_and_a_deletion_removes_it
 );
 
 async fn limits_change_while_it_runs(store: Store) {
@@ -85,7 +85,7 @@ async fn a_stop_aborts_standard_children_and_waits_for_express_ones(store: Store
     }
 }
 
-async fn a_failed_sibling_or_a_deletion_aborts_it(store: Store) {
+async fn a_failed_sibling_aborts_it_and_a_deletion_removes_it(store: Store) {
     let (deployment, server) = serving(store, &[]).await;
     let api = &server.api;
     let inner = map_state(
@@ -122,6 +122,8 @@ async fn a_failed_sibling_or_a_deletion_aborts_it(store: Store) {
             );
         } else {
             api.call("DeleteStateMachine", json!({"stateMachineArn": machine})).await;
+            // Its next transition is an hour away.
+            api.call("StopExecution", json!({"executionArn": execution})).await;
         }
         for (run, size) in [(&outer, 1), (&inner, 2)] {
             let aborted = run_when(api, run, "the run to be aborted", |run| run["status"] == "ABORTED").await;

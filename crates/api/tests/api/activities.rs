@@ -20,6 +20,11 @@ async fn a_task_is_answered_once() {
         let token = server.ok("GetActivityTask", poll).await["taskToken"].take();
         let success = |output: &str| json!({"taskToken": token, "output": output});
         server.ok("SendTaskHeartbeat", json!({"taskToken": token})).await;
+        let text = token.as_str().unwrap();
+        for start in [0, 10, text.len() - 8, text.len() - 4] {
+            let altered = json!({"taskToken": format!("{}zzzz{}", &text[..start], &text[start + 4..])});
+            assert_eq!(server.error("SendTaskHeartbeat", altered).await, "TaskTimedOut");
+        }
         assert_eq!(server.error("SendTaskSuccess", success("{")).await, "InvalidOutput");
         server.ok("SendTaskSuccess", success("42")).await;
         for operation in ["SendTaskSuccess", "SendTaskFailure", "SendTaskHeartbeat"] {

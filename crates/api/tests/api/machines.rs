@@ -49,18 +49,79 @@ async fn an_update_is_seen_at_once_but_not_by_running_executions() {
 }
 
 #[tokio::test]
-async fn deleting_a_machine_ends_its_executions_and_frees_its_name() {
+async fn a_deleted_machines_executions_fail_at_their_next_transition_and_then_its_name_is_free() {
     let server = Server::start().await;
-    let machine = server.create("m", WAITING).await;
-    server.start_execution(&machine, "first").await;
+    let activity = server.ok("CreateActivity", json!({"name": "work"})).await["activityArn"].take();
+    let task = json!({"Type": "Task", "Resource": activity, "End": true});
+    let machine = server.create("m", &json!({"StartAt": "A", "States": {"A": task}}).to_string()).await;
+    let execution = json!({"executionArn": server.start_execution(&machine, "first").await});
+    server.start_execution(&machine, "second").await;
     let named = json!({"stateMachineArn": machine});
     server.ok("DeleteStateMachine", named.clone()).await;
+    let finish_task = async || {
+        let token = server.ok("GetActivityTask", json!({"activityArn": activity})).await["taskToken"].take();
+        server.ok("SendTaskSuccess", json!({"taskToken": token, "output": "1"})).await;
+    };
+    finish_task().await;
+    assert_eq!(server.ok("DescribeStateMachine", named.clone()).await["status"], "DELETING");
+    finish_task().await;
+    let failed = server.ok("DescribeExecution", execution.clone()).await;
+    assert_eq!(
+        ["status", "error", "cause", "redriveStatus"].map(|member| &failed[member]),
+        ["FAILED", "States.Runtime", "State machine m has been deleted", "REDRIVABLE"]
+    );
+    assert_eq!(server.error("RedriveExecution", execution).await, "ExecutionNotRedrivable");
     eventually(async || server.call("DescribeStateMachine", named.clone()).await.status != 200).await;
     assert_eq!(server.error("StartExecution", named.clone()).await, "StateMachineDoesNotExist");
 
     server.create("m", &passing(1)).await;
     assert_eq!(server.ok("ListExecutions", named).await, json!({"executions": []}));
     server.start_execution(&machine, "first").await;
+}
+
+#[tokio::test]
+async fn a_log_groups_arn_must_end_in_a_star() {
+    let server = Server::start().await;
+    let group = json!({"logGroupArn": "arn:aws:logs:us-east-1:123456789012:log-group:orders"});
+    let logging = json!({"level": "ALL", "destinations": [{"cloudWatchLogsLogGroup": group}]});
+    let request =
+        json!({"name": "m", "definition": passing(1), "roleArn": ROLE, "loggingConfiguration": logging});
+    let refused = server.call("CreateStateMachine", request).await;
+    assert_eq!(refused.error_name(), "InvalidLoggingConfiguration");
+    assert!(refused.message().contains("'*' qualifier"), "{}", refused.message());
+}
+
+#[tokio::test]
+async fn a_synchronous_run_is_billed_to_the_nearest_tenth_of_a_second() {
+    let server = Server::start().await;
+    let definition = json!({"StartAt": "A", "States": {"A": {"Type": "Wait", "Seconds": 1, "End": true}}});
+    let request =
+        json!({"name": "m", "definition": definition.to_string(), "roleArn": ROLE, "type": "EXPRESS"});
+    let machine = server.ok("CreateStateMachine", request).await["stateMachineArn"].take();
+    let run = server.ok("StartSyncExecution", json!({"stateMachineArn": machine})).await;
+    let millis = |member: &str| (run[member].as_f64().unwrap() * 1000.0).round() as i64;
+    let billed = run["billingDetails"]["billedDurationInMilliseconds"].as_i64().unwrap();
+    assert!(billed % 100 == 0 && billed.abs_diff(millis("stopDate") - millis("startDate")) <= 50, "{run}");
+}
+
+#[tokio::test]
+async fn a_childs_output_that_is_too_deep_for_its_parent_fails_the_task() {
+    let server = Server::start().await;
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    for (depth, error) in [(254, json!(null)), (256, json!("States.DataLimitExceeded"))] {
+        let parsed = format!("{{% $parse('{}') %}}", nested(depth));
+        let output = json!({"Type": "Succeed", "QueryLanguage": "JSONata", "Output": parsed});
+        let child = json!({"StartAt": "A", "States": {"A": output}}).to_string();
+        let task = json!({
+            "Type": "Task", "Resource": "arn:aws:states:::states:startExecution.sync:2", "End": true,
+            "Parameters": {"StateMachineArn": server.create(&format!("child{depth}"), &child).await},
+            "ResultPath": "$.child", "OutputPath": "$.child",
+        });
+        let parent = json!({"StartAt": "A", "States": {"A": task}}).to_string();
+        let run = server.run(&server.create(&format!("parent{depth}"), &parent).await).await;
+        assert_eq!(run["error"], error);
+        assert_eq!(run["output"].as_str().is_some_and(|text| text.contains(&nested(depth))), error.is_null());
+    }
 }
 
 #[tokio::test]

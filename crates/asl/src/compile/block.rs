@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use super::Compiler;
 use super::field::Field;
 use super::fields::Fields;
-use super::variables::ScopeId;
+use super::variables::{Outer, ScopeId};
+use crate::diagnostic::SCHEMA;
 use crate::location::Step;
 use crate::{Block, Diagnostic, Flow, JsonataFlow, MachineType, Severity, State, StateId, StateKind};
 
@@ -18,7 +19,7 @@ const MISSING_TARGET: &str = "MISSING_TRANSITION_TARGET";
 #[derive(Clone, Copy)]
 pub(super) struct Surroundings {
     pub machine_type: MachineType,
-    pub outer_scope: Option<ScopeId>,
+    pub outer: Outer,
 }
 
 /// A block as its own states see it.
@@ -37,12 +38,16 @@ pub(super) struct Exits {
     pub ends_block: bool,
 }
 
+type Graph<'a, 'b> = IndexMap<StateId, (&'b Field<'a>, Option<Exits>)>;
+
 impl<'a> Compiler<'a> {
     /// Reads `StartAt` and `States`, the last of an object's `fields`.
     pub fn block(&mut self, mut fields: Fields<'a>, surroundings: Surroundings) -> Option<Block> {
         let missing: Vec<_> = ["States", "StartAt"].into_iter().filter(|key| !fields.has(key)).collect();
         if !missing.is_empty() {
-            fields.object.error(format_args!("These fields are required: [{}]", missing.join(", ")));
+            let message = format!("These fields are required: [{}]", missing.join(", "));
+            let error = fields.object.diagnostic(SCHEMA, message);
+            fields.object.report.add_alone(error);
         }
         let (start, states) = (fields.take("StartAt"), fields.take("States"));
         fields.finish();
@@ -62,7 +67,7 @@ impl<'a> Compiler<'a> {
 
     pub fn lone_state(&mut self, root: &Field<'a>, name: &str) -> Block {
         let location = root.location.then(Step::Key("States".into())).then(Step::State(name.into()));
-        let surroundings = Surroundings { machine_type: MachineType::Standard, outer_scope: None };
+        let surroundings = Surroundings { machine_type: MachineType::Standard, outer: Outer::Unknown };
         let mut siblings = Siblings { is_open: true, ..self.siblings(surroundings) };
         let start = self.reserve();
         self.ids.insert(name.into(), start);
@@ -74,7 +79,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn siblings(&mut self, surroundings: Surroundings) -> Siblings<'a> {
-        let scope = self.scopes.open(surroundings.outer_scope);
+        let scope = self.scopes.open(surroundings.outer);
         Siblings { machine_type: surroundings.machine_type, scope, ids: IndexMap::new(), is_open: false }
     }
 
@@ -128,27 +133,24 @@ impl<'a> Compiler<'a> {
     }
 }
 
-/// A state's exits are `None` if even its type is unknown, and then nothing can be concluded.
-fn check_graph(
-    states: &Field<'_>,
-    start: Option<StateId>,
-    mut unreached: IndexMap<StateId, (&Field<'_>, Option<Exits>)>,
-    siblings: &Siblings<'_>,
-) {
-    if unreached.values().any(|(_, exits)| exits.is_none()) {
+/// A state's exits are `None` if it is not even an object, and then nothing can be concluded.
+fn check_graph(states: &Field<'_>, start: Option<StateId>, graph: Graph<'_, '_>, siblings: &Siblings<'_>) {
+    if graph.values().any(|(_, exits)| exits.is_none()) {
         return;
     }
-    if !unreached.values().flat_map(|(_, exits)| exits).any(|exits| exits.ends_block) {
+    let has_end = graph.values().flat_map(|(_, exits)| exits).any(|exits| exits.ends_block);
+    if let Some(start) = start {
+        check_reachability(start, graph, siblings);
+    }
+    if !has_end {
+        let span = Some(states.key_span.clone());
         states.report.add(Severity::Error, || {
-            Diagnostic::error(
-                "MISSING_END_STATE",
-                "Workflow has no terminal state",
-                Some(states.key_span.clone()),
-            )
+            Diagnostic::error("MISSING_END_STATE", "Workflow has no terminal state", span)
         });
-        return;
     }
-    let Some(start) = start else { return };
+}
+
+fn check_reachability(start: StateId, mut unreached: Graph<'_, '_>, siblings: &Siblings<'_>) {
     let mut pending = vec![start];
     while let Some(id) = pending.pop() {
         let exits = unreached.get_mut(&id).and_then(|(_, exits)| exits.take());

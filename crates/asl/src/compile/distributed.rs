@@ -113,7 +113,7 @@ impl<'a> StateReader<'a, '_> {
             field.check(pointer.map(str::to_owned), "Value must be a JSON Pointer, such as /data/items")
         });
         let max_items = self
-            .dynamic(&mut config, ["MaxItems", "MaxItemsPath"], |field| field.integer(0..=ITEMS_READ_MAX));
+            .map_number(&mut config, ["MaxItems", "MaxItemsPath"], |field| field.integer(0..=ITEMS_READ_MAX));
         config.finish();
         Some(ItemReader {
             call: call?,
@@ -134,9 +134,9 @@ impl<'a> StateReader<'a, '_> {
         fields.at_least_one(&[items_keys, bytes_keys].concat());
         let batcher = ItemBatcher {
             max_items_per_batch: self
-                .dynamic(&mut fields, items_keys, |field| field.integer(1..=INTEGER_MAX)),
+                .map_number(&mut fields, items_keys, |field| field.integer(1..=INTEGER_MAX)),
             max_input_bytes_per_batch: self
-                .dynamic(&mut fields, bytes_keys, |field| field.integer(1..=AWS_PAYLOAD_BYTES_MAX as u64)),
+                .map_number(&mut fields, bytes_keys, |field| field.integer(1..=AWS_PAYLOAD_BYTES_MAX as u64)),
             batch_input: fields.read("BatchInput", |field| self.template(field, Outcome::None)),
         };
         fields.finish();

@@ -5,8 +5,11 @@ use super::field::Field;
 use super::fields::{Fields, Language};
 use super::queries::Outcome;
 use super::state::StateReader;
+use super::variables::Outer;
+use crate::location::Step;
+use crate::query::path::Root;
 use crate::source::Content;
-use crate::{Block, Items, MachineType, Map, Path};
+use crate::{Block, Dynamic, Items, MachineType, Map, Path};
 
 pub(super) const INTEGER_MAX: u64 = i32::MAX as u64;
 
@@ -23,20 +26,24 @@ impl<'a> StateReader<'a, '_> {
     /// The block, and the type of its executions if the Map is distributed.
     fn processor(&mut self, field: &Field<'a>) -> Option<(Option<Block>, Option<MachineType>)> {
         let mut fields = Fields::commented(field, self.language)?;
-        let execution_type = fields.read("ProcessorConfig", |config| self.execution_type(config));
+        let execution_type = fields.read("ProcessorConfig", |config| self.execution_type(field, config));
         let surroundings = match execution_type {
-            Some(machine_type) => Surroundings { machine_type, outer_scope: None },
+            Some(machine_type) => Surroundings { machine_type, outer: Outer::Parent(self.siblings.scope) },
             None => self.surroundings(),
         };
         Some((self.compiler.block(fields, surroundings), execution_type))
     }
 
-    fn execution_type(&self, config: &Field<'a>) -> Option<MachineType> {
+    fn execution_type(&self, processor: &Field<'a>, config: &Field<'a>) -> Option<MachineType> {
         let mut fields = Fields::of(config, self.language)?;
         let mode = fields.read("Mode", |mode| mode.one_of(&[("INLINE", false), ("DISTRIBUTED", true)]));
         let is_distributed = mode.unwrap_or(false);
         if is_distributed && self.siblings.machine_type == MachineType::Express {
-            config.error("Express state machine does not support Map states in DISTRIBUTED mode");
+            // AWS's location leaves out `ProcessorConfig`.
+            let location = processor.location.then(Step::Key("Mode".into()));
+            Field { location, ..config.clone() }.error(
+                "The field 'Mode' with value 'DISTRIBUTED' is not supported inside EXPRESS state machines",
+            );
         }
         let field =
             if is_distributed { fields.require("ExecutionType") } else { fields.take("ExecutionType") };
@@ -58,13 +65,14 @@ impl<'a> StateReader<'a, '_> {
         let item_selector = fields.take("ItemSelector").or(fields.take_in(Language::JsonPath, "Parameters"));
         let item_selector = item_selector.and_then(|field| self.template(&field, Outcome::None));
         let count = |field: &Field<'a>| field.integer(0..=INTEGER_MAX);
-        let max_concurrency = self.dynamic(fields, ["MaxConcurrency", "MaxConcurrencyPath"], count);
+        let max_concurrency = self.map_number(fields, ["MaxConcurrency", "MaxConcurrencyPath"], count);
         let tolerated_failure_count =
-            self.dynamic(fields, ["ToleratedFailureCount", "ToleratedFailureCountPath"], count);
-        let tolerated_failure_percentage =
-            self.dynamic(fields, ["ToleratedFailurePercentage", "ToleratedFailurePercentagePath"], |field| {
-                field.number(0.0..=100.0)
-            });
+            self.map_number(fields, ["ToleratedFailureCount", "ToleratedFailureCountPath"], count);
+        let tolerated_failure_percentage = self.map_number(
+            fields,
+            ["ToleratedFailurePercentage", "ToleratedFailurePercentagePath"],
+            |field| field.number(0.0..=100.0),
+        );
         let distributed = self.distributed(fields, execution_type);
         Some(Box::new(Map {
             processor: processor?,
@@ -75,6 +83,21 @@ impl<'a> StateReader<'a, '_> {
             tolerated_failure_percentage,
             distributed,
         }))
+    }
+
+    /// As [`Self::dynamic`]. Of a Map's paths, only `ItemsPath` may read the context object.
+    pub fn map_number<T>(
+        &mut self,
+        fields: &mut Fields<'a>,
+        keys: [&'static str; 2],
+        constant: impl FnOnce(&Field<'a>) -> Option<T>,
+    ) -> Option<Dynamic<T>> {
+        self.dynamic_with(fields, keys, constant, |reader, field| {
+            let path = reader.reference_path(field)?;
+            let is_refused = reader.compiler.is_new() && matches!(path.root(), Root::Context);
+            let message = "Value is not a Reference Path: this field cannot read the context object";
+            field.check((!is_refused).then_some(Dynamic::Path(path)), message)
+        })
     }
 
     fn items(&mut self, fields: &mut Fields<'a>) -> Option<Items> {

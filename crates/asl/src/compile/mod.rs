@@ -24,7 +24,7 @@ use self::field::Field;
 use self::fields::{Fields, Language};
 use self::report::Report;
 pub use self::task_rules::{AnyTask, TaskRules, UnknownName};
-use self::variables::Scopes;
+use self::variables::{Outer, Scopes};
 use crate::source::{self, Document, Node};
 use crate::{Block, Diagnostic, Format, Machine, MachineType, State, StateId};
 
@@ -39,14 +39,15 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Compiles JSON text, as the API takes it.
+/// Compiles JSON text that is stored already. That must always work, so this leaves out the checks
+/// that any release lacked.
 pub fn compile(definition: &str, machine_type: MachineType) -> Compiled {
-    compile_checked(definition, machine_type, &AnyTask)
+    build_json(definition, None, |compiler, root| compiler.machine(root, machine_type))
 }
 
 /// Compiles JSON text that is not stored yet.
 pub fn compile_checked(definition: &str, machine_type: MachineType, rules: &dyn TaskRules) -> Compiled {
-    build_json(definition, rules, |compiler, root| compiler.machine(root, machine_type))
+    build_json(definition, Some(rules), |compiler, root| compiler.machine(root, machine_type))
 }
 
 /// Compiles a user's file.
@@ -62,7 +63,7 @@ pub fn compile_source(
 impl Document<'_> {
     pub fn compile(&self, machine_type: MachineType, rules: &dyn TaskRules) -> Compiled {
         let Compiled { machine, diagnostics } =
-            build(&self.root, rules, |compiler, root| compiler.machine(root, machine_type));
+            build(&self.root, Some(rules), |compiler, root| compiler.machine(root, machine_type));
         Compiled { machine, diagnostics: diagnostics.into_iter().map(|found| self.locate(found)).collect() }
     }
 }
@@ -70,7 +71,7 @@ impl Document<'_> {
 /// Compiles one state alone, as a Standard machine's first state, called `name`. Any other name
 /// that it moves to becomes a Succeed state.
 pub fn compile_state(definition: &str, name: &str, rules: &dyn TaskRules) -> Compiled {
-    build_json(definition, rules, |compiler, root| {
+    build_json(definition, Some(rules), |compiler, root| {
         let root = compiler.lone_state(root, name);
         Some(Header { machine_type: MachineType::Standard, timeout_seconds: None, root })
     })
@@ -78,7 +79,7 @@ pub fn compile_state(definition: &str, name: &str, rules: &dyn TaskRules) -> Com
 
 fn build_json(
     definition: &str,
-    rules: &dyn TaskRules,
+    rules: Option<&dyn TaskRules>,
     read: impl for<'a> FnOnce(&mut Compiler<'a>, &Field<'a>) -> Option<Header>,
 ) -> Compiled {
     match source::read_object(definition, Format::Json) {
@@ -93,7 +94,7 @@ fn unreadable(diagnostic: Diagnostic) -> Compiled {
 
 fn build(
     root: &Node,
-    rules: &dyn TaskRules,
+    rules: Option<&dyn TaskRules>,
     read: impl for<'a> FnOnce(&mut Compiler<'a>, &Field<'a>) -> Option<Header>,
 ) -> Compiled {
     let report = Report::default();
@@ -104,13 +105,15 @@ fn build(
         ids: HashMap::new(),
         labels: HashSet::new(),
         scopes: Scopes::default(),
+        needs_format_2: None,
     };
     let header = read(&mut compiler, &Field::root(root, &report));
     compiler.scopes.check();
     let machine = header.filter(|_| !report.has_errors()).and_then(|header| {
         let Header { machine_type, timeout_seconds, root } = header;
-        let states = compiler.states.into_iter().collect::<Option<_>>()?;
-        Some(Machine { machine_type, timeout_seconds, root, states, ids: compiler.ids })
+        let Compiler { states, ids, needs_format_2, .. } = compiler;
+        let states = states.into_iter().collect::<Option<_>>()?;
+        Some(Machine { machine_type, timeout_seconds, root, needs_format_2, states, ids })
     });
     Compiled { machine, diagnostics: report.into_diagnostics() }
 }
@@ -124,7 +127,8 @@ struct Header {
 
 /// What the whole definition shares.
 struct Compiler<'a> {
-    rules: &'a dyn TaskRules,
+    /// `None` for a stored definition.
+    rules: Option<&'a dyn TaskRules>,
     /// What a state speaks unless it says otherwise.
     language: Language,
     /// By id. `None` until the state is compiled, and if it is wrong.
@@ -132,16 +136,22 @@ struct Compiler<'a> {
     ids: HashMap<Arc<str>, StateId>,
     labels: HashSet<&'a str>,
     scopes: Scopes<'a>,
+    needs_format_2: Option<&'static str>,
 }
 
 impl<'a> Compiler<'a> {
+    /// A check that an earlier release lacked applies only if so.
+    fn is_new(&self) -> bool {
+        self.rules.is_some()
+    }
+
     fn machine(&mut self, root: &Field<'a>, machine_type: MachineType) -> Option<Header> {
         let mut fields = Fields::commented(root, self.language)?;
         fields.read("Version", |version| version.one_of(&[("1.0", ())]));
         let timeout_seconds = fields.read("TimeoutSeconds", |seconds| seconds.integer(0..=COUNT_MAX));
         let language = fields.read("QueryLanguage", |language| language.one_of(&Language::NAMES));
         self.language = language.unwrap_or(Language::JsonPath);
-        let root = self.block(fields, Surroundings { machine_type, outer_scope: None })?;
+        let root = self.block(fields, Surroundings { machine_type, outer: Outer::None })?;
         Some(Header { machine_type, timeout_seconds, root })
     }
 }

@@ -10,6 +10,9 @@ use crate::{Dynamic, Expression, Intrinsic, Path, ReferencePath};
 const NOT_A_REFERENCE: &str = "Value is not a Reference Path";
 const UNSUPPORTED_JSONATA: &str = "UNSUPPORTED_JSONATA_EXPRESSION";
 
+/// AWS's limit on nested intrinsic calls, counting the outermost.
+const CALL_DEPTH_MAX: usize = 10;
+
 /// What `$states` holds in a field besides `input` and `context`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -30,14 +33,19 @@ impl Outcome {
 impl<'a> StateReader<'a, '_> {
     pub fn parse_path(&mut self, text: &str) -> Option<Path> {
         let path = Path::parse(text)?;
-        self.variables_read.extend(path.variable().map(str::to_owned));
+        self.note_path(&path);
         Some(path)
     }
 
+    fn note_path(&mut self, path: &Path) {
+        self.variables_read.extend(path.variable().map(str::to_owned));
+        self.compiler.needs_format_2 = self.compiler.needs_format_2.or(path.needs_format_2());
+    }
+
     pub fn intrinsic(&mut self, text: &str) -> Option<Intrinsic> {
-        let intrinsic = Intrinsic::parse(text)?;
-        self.variables_read
-            .extend(intrinsic.paths().into_iter().filter_map(Path::variable).map(str::to_owned));
+        let is_new = self.compiler.is_new();
+        let intrinsic = Intrinsic::parse(text).filter(|call| !is_new || call.depth() <= CALL_DEPTH_MAX)?;
+        intrinsic.paths().into_iter().for_each(|path| self.note_path(path));
         Some(intrinsic)
     }
 

@@ -13,6 +13,9 @@ const DELAY_SECONDS_MAX: u64 = 31_622_400;
 impl<'a> StateReader<'a, '_> {
     pub fn recovery(&mut self, fields: &mut Fields<'a>) -> (Vec<Retrier>, Vec<Catcher>) {
         let retriers = handlers(fields, "Retry", |fields, error_equals| Some(retrier(fields, error_equals)));
+        if retriers.iter().any(|retrier| retrier.interval_seconds == 0) {
+            self.compiler.needs_format_2 = Some("an IntervalSeconds of 0");
+        }
         let catchers = handlers(fields, "Catch", |fields, error_equals| self.catcher(fields, error_equals));
         (retriers, catchers)
     }
@@ -26,18 +29,20 @@ impl<'a> StateReader<'a, '_> {
     }
 }
 
+/// The fields are read in the order in which AWS reports their faults.
 fn retrier(fields: &mut Fields<'_>, error_equals: Vec<String>) -> Retrier {
     let max_attempts = fields.read("MaxAttempts", |field| u32::try_from(field.integer(0..=COUNT_MAX)?).ok());
-    let full_jitter = fields.read("JitterStrategy", |field| field.one_of(&[("FULL", true), ("NONE", false)]));
     Retrier {
         error_equals,
-        interval_seconds: fields.read("IntervalSeconds", |field| field.integer(1..=COUNT_MAX)).unwrap_or(1),
+        interval_seconds: fields.read("IntervalSeconds", |field| field.integer(0..=COUNT_MAX)).unwrap_or(1),
         max_attempts: max_attempts.unwrap_or(3),
         backoff_rate: fields
             .read("BackoffRate", |field| field.number(1.0..=f64::from(f32::MAX)))
             .unwrap_or(2.0),
         max_delay_seconds: fields.read("MaxDelaySeconds", |field| field.integer(1..=DELAY_SECONDS_MAX)),
-        full_jitter: full_jitter.unwrap_or(false),
+        full_jitter: fields
+            .read("JitterStrategy", |field| field.one_of(&[("NONE", false), ("FULL", true)]))
+            .unwrap_or(false),
     }
 }
 
@@ -60,7 +65,9 @@ fn handlers<'a, T>(
 }
 
 fn error_names(field: &Field<'_>, in_last_handler: bool) -> Option<Vec<String>> {
-    let names = field.non_empty_list(|name| name.string().map(str::to_owned))?;
-    let is_misplaced = names.iter().any(|name| name == "States.ALL") && (names.len() > 1 || !in_last_handler);
-    field.check((!is_misplaced).then_some(names), "States.ALL must appear alone and at end of list")
+    let may_match_all = in_last_handler && field.items()?.len() == 1;
+    field.non_empty_list(|item| {
+        let name = Some(item.string()?).filter(|name| may_match_all || *name != "States.ALL");
+        item.check(name.map(str::to_owned), "States.ALL must appear alone and at end of list")
+    })
 }

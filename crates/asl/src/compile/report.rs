@@ -1,5 +1,6 @@
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
+use crate::diagnostic::SCHEMA;
 use crate::{Diagnostic, Severity};
 
 /// Of each severity. AWS's API returns at most 100.
@@ -13,6 +14,8 @@ const COMPARED_LETTER_PAIRS_MAX: usize = 2_000_000;
 pub(super) struct Report {
     errors: RefCell<Vec<Diagnostic>>,
     warnings: RefCell<Vec<Diagnostic>>,
+    /// If set, it is all that is reported.
+    sole_error: OnceCell<Diagnostic>,
     compared_letter_pairs: Cell<usize>,
 }
 
@@ -28,13 +31,23 @@ impl Report {
         }
     }
 
-    pub fn has_errors(&self) -> bool {
-        !self.errors.borrow().is_empty()
+    /// For an error at which AWS stops checking.
+    pub fn add_alone(&self, error: Diagnostic) {
+        self.sole_error.get_or_init(|| error);
     }
 
-    /// Errors, then warnings.
+    pub fn has_errors(&self) -> bool {
+        self.sole_error.get().is_some() || !self.errors.borrow().is_empty()
+    }
+
+    /// In AWS's order: errors of the schema, other errors, and then warnings.
     pub fn into_diagnostics(self) -> Vec<Diagnostic> {
-        [self.errors.into_inner(), self.warnings.into_inner()].concat()
+        if let Some(error) = self.sole_error.into_inner() {
+            return vec![error];
+        }
+        let mut errors = self.errors.into_inner();
+        errors.sort_by_key(|error| error.code != SCHEMA);
+        [errors, self.warnings.into_inner()].concat()
     }
 
     /// Advice to write the name most like `wrong`, if one is close.

@@ -8,6 +8,7 @@ use super::block::{Exits, Siblings, Surroundings};
 use super::field::Field;
 use super::fields::{Fields, Language};
 use super::queries::Outcome;
+use super::variables::Outer;
 use super::{COUNT_MAX, Compiler};
 use crate::{Block, Dynamic, Flow, JsonataFlow, PathFlow, State, StateId, StateKind, Template, Wait};
 
@@ -56,10 +57,13 @@ pub(super) struct StateReader<'a, 'b> {
 }
 
 impl<'a> Compiler<'a> {
-    /// Compiles the state into its slot. `None` if its type is unknown.
+    /// Compiles the state into its slot. `None` if it is not an object.
     pub fn state(&mut self, state: &Field<'a>, id: StateId, siblings: &mut Siblings<'a>) -> Option<Exits> {
         let mut fields = Fields::commented(state, self.language)?;
-        let state_type = fields.require("Type")?.one_of(&StateType::NAMES)?;
+        let Some(state_type) = fields.require("Type").and_then(|name| name.one_of(&StateType::NAMES)) else {
+            let next = fields.take("Next").and_then(|next| self.target(&next, siblings));
+            return Some(Exits { targets: Vec::from_iter(next), ends_block: fields.has("End") });
+        };
         if let Some(language) = fields.read("QueryLanguage", |language| language.one_of(&Language::NAMES)) {
             if (self.language, language) == (Language::Jsonata, Language::JsonPath) {
                 state.error(
@@ -128,8 +132,8 @@ impl<'a> StateReader<'a, '_> {
         match self.language {
             Language::JsonPath => Flow::JsonPath(PathFlow {
                 input_path: self.nullable_path(input_path),
-                parameters: parameters.and_then(|field| self.template(&field, Outcome::None)),
-                result_selector: result_selector.and_then(|field| self.template(&field, outcome)),
+                parameters: parameters.and_then(|field| self.template_of_any_type(&field, Outcome::None)),
+                result_selector: result_selector.and_then(|field| self.template_of_any_type(&field, outcome)),
                 result_path: super::queries::result_path(result_path),
                 output_path: self.nullable_path(output_path),
             }),
@@ -170,7 +174,7 @@ impl<'a> StateReader<'a, '_> {
 
     /// What a branch, or an inline Map's processor, takes from this state.
     pub fn surroundings(&self) -> Surroundings {
-        Surroundings { machine_type: self.siblings.machine_type, outer_scope: Some(self.siblings.scope) }
+        Surroundings { machine_type: self.siblings.machine_type, outer: Outer::Shared(self.siblings.scope) }
     }
 
     fn branches(&mut self, fields: &mut Fields<'a>) -> Option<Vec<Block>> {

@@ -3,11 +3,12 @@
 use stepwell_json::Value;
 
 use super::field::Field;
+use super::fields::Language;
 use super::state::StateReader;
 use crate::diagnostic::SCHEMA;
 use crate::location::Step;
 use crate::source::Content;
-use crate::{Diagnostic, Resource, Severity};
+use crate::{Diagnostic, Resource, Severity, Target, is_reserved_header};
 
 /// What services offer changes from release to release, and a stored definition must always compile
 /// again. So these rules apply only to a definition that is new.
@@ -47,15 +48,28 @@ pub(super) fn unrecognized(arn: &str) -> String {
 
 impl<'a> StateReader<'a, '_> {
     pub fn apply_task_rules(&self, state: &Field<'a>, resource: &Resource) {
-        let rules = self.compiler.rules;
-        if let (Err(unknown), Some(field)) = (rules.check_resource(resource), self.child(state, "Resource")) {
-            return report(&field, unrecognized(&resource.arn), &unknown, &field);
+        let (Some(rules), Some(arn)) = (self.compiler.rules, self.child(state, "Resource")) else { return };
+        if let Err(unknown) = rules.check_resource(resource) {
+            return report(&arn, unrecognized(&resource.arn), &unknown, &arn);
         }
-        let Some(parameters) = self.child(state, "Parameters").or_else(|| self.child(state, "Arguments"))
-        else {
-            return;
+        let Target::Service { service, sdk, .. } = &resource.target else { return };
+        let key = if self.language == Language::Jsonata { "Arguments" } else { "Parameters" };
+        let Some(parameters) = self.child(state, key) else {
+            return arn.error(format_args!("{key} field is required for resource ARN: {}", resource.arn));
         };
-        for unknown in rules.unknown_parameters(resource, &self.outline(&parameters)) {
+        let outline = self.outline(&parameters);
+        if self.language == Language::JsonPath && !outline.is_null() {
+            parameters.expect_type(outline.as_object(), "OBJECT");
+        }
+        if let (Some(headers), false) = (outline.get("Headers").and_then(Value::as_object), sdk) {
+            let names = headers.keys().map(|name| name.to_ascii_lowercase());
+            let reserved: Vec<_> = names.filter(|name| is_reserved_header(service, name)).collect();
+            if !reserved.is_empty() {
+                let names = reserved.join(", ");
+                parameters.error(format_args!("The 'Headers' field contains unsupported values: [{names}]"));
+            }
+        }
+        for unknown in rules.unknown_parameters(resource, &outline) {
             let member =
                 unknown.path.iter().try_fold(parameters.clone(), |field, step| self.child(&field, step));
             let message = format!("The field \"{}\" is not supported by Step Functions", unknown.name());

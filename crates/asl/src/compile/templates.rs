@@ -24,6 +24,15 @@ impl<'a> StateReader<'a, '_> {
         }
     }
 
+    /// A state's `Parameters` or `ResultSelector`, which AWS also takes as an array or a scalar.
+    pub fn template_of_any_type(&mut self, field: &Field<'a>, outcome: Outcome) -> Option<Template> {
+        if matches!(field.node.content, Content::Object(_) | Content::Scalar(Value::Null)) {
+            return self.template(field, outcome);
+        }
+        self.compiler.needs_format_2 = Some("Parameters or a ResultSelector that is not an object");
+        self.part(field, outcome).map(Template)
+    }
+
     pub fn object_template(
         &mut self,
         object: &Field<'a>,
@@ -90,6 +99,14 @@ impl<'a> StateReader<'a, '_> {
                 member.key
             );
             object.member_error(member, message, None);
+        }
+        let paths = match &part {
+            Some(Part::Path { path, .. }) => vec![path],
+            Some(Part::Intrinsic(call)) => call.paths(),
+            _ => Vec::new(),
+        };
+        for name in paths.into_iter().filter_map(Path::variable) {
+            self.require_variable(name, object, member);
         }
         part
     }

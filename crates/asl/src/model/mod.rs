@@ -42,6 +42,8 @@ pub struct Machine {
     pub machine_type: MachineType,
     pub timeout_seconds: Option<u64>,
     pub root: Block,
+    /// Names something in the definition that a release of stored format 1 cannot compile.
+    pub needs_format_2: Option<&'static str>,
     pub(crate) states: Vec<State>,
     pub(crate) ids: HashMap<Arc<str>, StateId>,
 }

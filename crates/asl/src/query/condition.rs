@@ -116,6 +116,9 @@ impl Test {
         environment: &mut dyn Environment,
         work: &mut Work,
     ) -> Result<bool, QueryError> {
+        if variable.is_identity() && input.is_null() {
+            return Err(QueryError::runtime("Unable to apply Path transformation to null or empty input."));
+        }
         let mut read = |path: &Path| {
             let value = path.look_up(input, environment, work)?.map_err(|_| {
                 QueryError::runtime(format!(

@@ -3,17 +3,28 @@
 use stepwell_json::Value;
 use unicode_ident::{is_xid_continue, is_xid_start};
 
+/// What a path uses of the syntax that does not work everywhere.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Features {
+    pub length_call: bool,
+    /// `[(@.length-1)]`.
+    pub computed_index: bool,
+    pub unquoted_slash: bool,
+}
+
 pub(crate) fn is_identifier(name: &str) -> bool {
     !name.is_empty() && Cursor::new(name).identifier() == name
 }
 
 pub(super) struct Cursor<'a> {
     pub rest: &'a str,
+    /// Of the path that is being read, its filters included.
+    pub features: Features,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { rest: text }
+        Self { rest: text, features: Features::default() }
     }
 
     /// Runs `read` over `text`, which it must use up but for blanks around it.

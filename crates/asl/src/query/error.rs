@@ -17,7 +17,8 @@ pub struct QueryError {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum QueryErrorKind {
     Runtime,
-    ResultPathMatchFailure,
+    /// A `ResultPath` or an `ItemsPath` does not fit the data. AWS puts no sentence before this cause.
+    ReferencePathConflict,
     /// The query would take too much work, or build too large a value.
     DataLimitExceeded,
     /// A JSONata failure in the field at `location`, such as `Output/result`.
@@ -35,6 +36,10 @@ impl QueryError {
         Self { kind: QueryErrorKind::Evaluation { location: location.into() }, cause: cause.into() }
     }
 
+    pub(super) fn conflict(cause: String) -> Self {
+        Self { kind: QueryErrorKind::ReferencePathConflict, cause }
+    }
+
     pub(super) fn too_large(cause: impl Into<String>) -> Self {
         Self { kind: QueryErrorKind::DataLimitExceeded, cause: cause.into() }
     }
@@ -43,7 +48,7 @@ impl QueryError {
     pub fn name(&self) -> &'static str {
         match self.kind {
             QueryErrorKind::Runtime => "States.Runtime",
-            QueryErrorKind::ResultPathMatchFailure => "States.ResultPathMatchFailure",
+            QueryErrorKind::ReferencePathConflict => "States.ReferencePathConflict",
             QueryErrorKind::DataLimitExceeded => "States.DataLimitExceeded",
             QueryErrorKind::Evaluation { .. } => "States.QueryEvaluationError",
         }

@@ -1,3 +1,4 @@
+use std::mem;
 use std::sync::Arc;
 
 use stepwell_json::{Object, Value};
@@ -20,7 +21,11 @@ pub enum Part {
     Intrinsic(Intrinsic),
     Expression(Box<Expression>),
     Array(Vec<Part>),
-    Object(Vec<(Arc<str>, Part)>),
+    /// The members are evaluated as they are written. `order` has their positions as the output lists them.
+    Object {
+        members: Vec<(Arc<str>, Part)>,
+        order: Box<[usize]>,
+    },
 }
 
 impl Template {
@@ -55,7 +60,7 @@ impl Part {
         let constants = members.iter().map(|(key, member)| Some((Arc::clone(key), member.constant()?)));
         match constants.collect::<Option<Object>>() {
             Some(values) => Self::Constant(values.into()),
-            None => Self::Object(members),
+            None => Self::Object { order: output_order(&members), members },
         }
     }
 
@@ -83,13 +88,29 @@ impl Part {
                 let values = items.iter().map(|item| item.evaluate(input, environment, work));
                 values.collect::<Result<Vec<_>, _>>().map(Value::from)
             }
-            Self::Object(members) => {
-                let mut values = Object::with_capacity(members.len());
-                for (key, member) in members {
-                    values.insert(Arc::clone(key), member.evaluate(input, environment, work)?);
-                }
-                Ok(values.into())
+            Self::Object { members, order } => {
+                let values = members.iter().map(|(_, member)| member.evaluate(input, environment, work));
+                let mut values = values.collect::<Result<Vec<_>, _>>()?;
+                Ok(Value::object(
+                    order.iter().map(|&at| (Arc::clone(&members[at].0), mem::take(&mut values[at]))),
+                ))
             }
         }
     }
+}
+
+/// AWS puts the keys that end in `.$` last, in the order of a Java `HashMap` that holds just those.
+fn output_order(members: &[(Arc<str>, Part)]) -> Box<[usize]> {
+    let is_query = |part: &Part| matches!(part, Part::Path { .. } | Part::Intrinsic(_));
+    let query_count = members.iter().filter(|(_, part)| is_query(part)).count();
+    // The table starts with 16 buckets, and doubles to stay at most three quarters full.
+    let bucket_count = (query_count * 4).div_ceil(3).next_power_of_two().max(16);
+    let bucket = |key: &str| {
+        let hash =
+            key.encode_utf16().fold(0_u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        (hash ^ (hash >> 16)) as usize % bucket_count
+    };
+    let mut order: Box<[usize]> = (0..members.len()).collect();
+    order.sort_by_cached_key(|&at| is_query(&members[at].1).then(|| bucket(&members[at].0)));
+    order
 }

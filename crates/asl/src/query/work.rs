@@ -103,7 +103,7 @@ impl Work {
         Ok(false)
     }
 
-    /// A hash that equal values share.
+    /// A hash that equal values share, if their numbers are of the same kinds: `1` and `1.0` differ in it.
     pub fn fingerprint(&mut self, value: &Value) -> Result<u64, QueryError> {
         self.visit(value)?;
         let mut hasher = DefaultHasher::new();
@@ -111,8 +111,9 @@ impl Work {
         match value {
             Value::Null => {}
             Value::Bool(flag) => flag.hash(&mut hasher),
-            // Adding zero turns -0 into 0.
-            Value::Number(number) => (number.as_f64() + 0.0).to_bits().hash(&mut hasher),
+            Value::Number(number) => {
+                (std::mem::discriminant(number), number.as_f64().to_bits()).hash(&mut hasher);
+            }
             Value::String(text) => text.hash(&mut hasher),
             Value::Array(items) => {
                 for item in items.iter() {

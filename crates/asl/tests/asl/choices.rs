@@ -91,6 +91,14 @@ fn only_is_present_tolerates_a_missing_value() {
 }
 
 #[test]
+fn a_null_input_cannot_be_tested_as_a_whole() {
+    for operator in ["IsNull", "IsPresent", "IsString"] {
+        let error = holds(json!({"Variable": "$", operator: true}), json!(null)).unwrap_err();
+        assert_eq!(error.name(), "States.Runtime");
+    }
+}
+
+#[test]
 fn a_jsonata_condition_must_be_boolean() {
     assert_eq!(holds(json!({"Condition": false}), json!(1)), Ok(false));
     assert_eq!(holds(json!({"Condition": "{% $states.input > 0 %}"}), json!(1)), Ok(true));

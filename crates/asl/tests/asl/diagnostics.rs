@@ -40,8 +40,8 @@ fn finds_each_fault_in_a_state() {
         (pass(json!({"ResultPath": "$$.a"})), "Reference Path", "/ResultPath"),
         (pass(json!({"Parameters": {"a": [{"b.$": 1}]}})), "'b.$' must be a valid", "/Parameters/a[0]"),
         (pass(json!({"Parameters": {"a": 1, "a.$": "$"}})), "together", "/Parameters"),
-        (pass(json!({"Assign": {"states": 1}})), "reserved", "/Assign"),
-        (pass(json!({"Assign": {"a.b.$": "$"}})), "'a.b' must start with a letter", "/Assign"),
+        (pass(json!({"Assign": {"states": 1}})), "RESERVED_VARIABLE_NAME", ""),
+        (pass(json!({"Assign": {"a.b": 1}})), "INVALID_VARIABLE_NAME", "/Assign/a.b"),
         (jsonata(pass(json!({"InputPath": "$"}))), "only supported for the 'JSONPath'", ""),
         (output("{% 1 %} "), "must start with '{%' and end", "/Output"),
         (output("{%}"), "must start with '{%' and end", "/Output"),
@@ -56,11 +56,11 @@ fn finds_each_fault_in_a_state() {
         (task(json!({"Credentials": {"Role": "r"}})), "'RoleArn' is required", "/Credentials"),
         (retry(json!({"BackoffRate": 0.5})), "Minimum value is 1", "/Retry[0]/BackoffRate"),
         (retry(json!({"MaxDelaySeconds": 31_622_401})), "Maximum", "/Retry[0]/MaxDelaySeconds"),
-        (retry(json!({"ErrorEquals": ["E", "States.ALL"]})), "alone", "/Retry[0]/ErrorEquals"),
+        (retry(json!({"ErrorEquals": ["E", "States.ALL"]})), "alone", "/Retry[0]/ErrorEquals[1]"),
         (
             task(json!({"Retry": [{"ErrorEquals": ["States.ALL"]}, {"ErrorEquals": ["E"]}]})),
             "at end",
-            "/Retry[0]/ErrorEquals",
+            "/Retry[0]/ErrorEquals[0]",
         ),
         (map(json!({"Mode": "DISTRIBUTED"}), json!({})), "'ExecutionType'", "/ItemProcessor/ProcessorConfig"),
         (map(json!({}), json!({"ItemBatcher": {}})), "DISTRIBUTED mode", ""),
@@ -111,13 +111,32 @@ fn reports_every_problem_at_once() {
     assert_eq!(
         errors(&definition),
         [
+            "SCHEMA_VALIDATION_FAILED: Value must be a valid JSONPath at /States/A/InputPath",
             "MISSING_END_STATE: Workflow has no terminal state",
             "DUPLICATE_STATE_NAME: Duplicate State name: Done at /States/A/Branches[1]/States/Done",
             "MISSING_TRANSITION_TARGET: Missing 'Next' target: A at /States/A/Branches[1]/States/Done/Next",
             "MISSING_TRANSITION_TARGET: State \"Z\" is not reachable. at /States/A/Branches[1]/States/Z",
-            "SCHEMA_VALIDATION_FAILED: Value must be a valid JSONPath at /States/A/InputPath",
         ]
     );
+}
+
+#[test]
+fn a_state_of_an_unknown_type_hides_no_fault_of_the_graph() {
+    let states = json!({"First": {"Type": "Pass", "Next": "Gone"}, "Odd": {"Type": "Sleep"}});
+    let found = errors(&json!({"StartAt": "First", "States": states}));
+    let codes: Vec<_> = found.iter().filter_map(|error| error.split(':').next()).collect();
+    let missing = "MISSING_TRANSITION_TARGET";
+    assert_eq!(codes, ["SCHEMA_VALIDATION_FAILED", missing, missing, "MISSING_END_STATE"]);
+    assert_one_error(&json!({"States": states, "TimeoutSeconds": -1}), "required: [StartAt]", "/");
+}
+
+#[test]
+fn a_retriers_faults_come_in_the_order_of_aws() {
+    let retrier =
+        json!({"JitterStrategy": "HALF", "MaxDelaySeconds": 0, "BackoffRate": 0, "ErrorEquals": ["E"]});
+    let found = errors(&block("A", task(json!({"Retry": [retrier]}))));
+    let fields: Vec<_> = found.iter().filter_map(|error| error.rsplit('/').next()).collect();
+    assert_eq!(fields, ["BackoffRate", "MaxDelaySeconds", "JitterStrategy"]);
 }
 
 #[test]
@@ -129,8 +148,8 @@ fn checks_names_and_repeated_keys() {
     assert_eq!(
         errors_as(text, MachineType::Standard),
         [
+            "SCHEMA_VALIDATION_FAILED: Duplicate field 'k' at /States/A/Result",
             "DUPLICATE_STATE_NAME: Duplicate State name: A at /States/A",
-            "SCHEMA_VALIDATION_FAILED: Duplicate field 'k' at /States/A/Result"
         ]
     );
 }
@@ -167,7 +186,9 @@ fn knows_which_resources_each_type_of_machine_may_name() {
         ("states:::aws-sdk:s3:getObject.sync", false, false),
         ("s3:::bucket", false, false),
     ] {
-        let definition = block("A", task(json!({"Resource": format!("arn:aws:{resource}")}))).to_string();
+        let definition =
+            block("A", task(json!({"Resource": format!("arn:aws:{resource}"), "Parameters": {}})))
+                .to_string();
         let is_valid = |machine_type| errors_as(&definition, machine_type).is_empty();
         assert_eq!(
             [MachineType::Standard, MachineType::Express].map(is_valid),
@@ -176,7 +197,7 @@ fn knows_which_resources_each_type_of_machine_may_name() {
         );
     }
     let distributed = block("A", distributed_map(json!({}))).to_string();
-    assert!(errors_as(&distributed, MachineType::Express)[0].contains("DISTRIBUTED"));
+    assert!(errors_as(&distributed, MachineType::Express)[0].ends_with("at /States/A/ItemProcessor/Mode"));
 }
 
 #[test]

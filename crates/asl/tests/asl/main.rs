@@ -1,4 +1,5 @@
 mod choices;
+mod creation;
 mod diagnostics;
 mod intrinsics;
 mod limits;

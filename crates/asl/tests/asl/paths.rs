@@ -7,7 +7,7 @@ use crate::support::World;
 fn select(path: &str) -> Result<Value, QueryError> {
     let shop = json!({
         "limit": 5, "none": null, "gift-wrap": 1, "a b": 2, "a.b": 3, "it's": 4, "größe": 5, "a\\\"": 6,
-        "grid": [[1, 2], [3]],
+        "grid": [[1, 2], [3]], "links": [{"id": 1, "to": "/shop"}, {"id": 2, "to": "/shop/tea"}],
         "owner": {"name": "Ada", "town": "Leeds"},
         "items": [{"name": "tea", "price": 3}, {"name": "jam", "price": 5, "sale": false}, {"name": "ham", "price": 9}]
     });
@@ -27,6 +27,9 @@ fn selects() {
         ("$.größe", json!(5)),
         (r#"$['a\"']"#, json!(6)),
         ("$.items[-1].name", json!("ham")),
+        ("$.items[(@.length-1)].name", json!("ham")),
+        ("$.grid[( @.length - 2 )]", json!([1, 2])),
+        ("$.links[?(@.to==/shop/tea)].id", json!([2])),
         ("$.items[0,2,7].price", json!([3, 9])),
         ("$.items[1:].price", json!([5, 9])),
         ("$.items[:1].price", json!([3])),
@@ -107,6 +110,8 @@ fn refuses_malformed_paths() {
         "$$$",
         "$.a.sum()",
         "$.a.length().b",
+        "$[(@.length)]",
+        "$[(@.length-0)]",
         "$[?()]",
         "$[?(1)]",
         "$[?(@.a ==)]",
@@ -115,7 +120,8 @@ fn refuses_malformed_paths() {
     ] {
         assert!(Path::parse(path).is_none(), "{path}");
     }
-    for path in ["$$.a", "$order", "$.a[*]", "$..a", "$.a[1:]", "$['a','b']", "$[?(@.a)]"] {
+    for path in ["$$.a", "$order", "$.a[*]", "$..a", "$.a[1:]", "$['a','b']", "$[?(@.a)]", "$[(@.length-1)]"]
+    {
         assert!(ReferencePath::parse(path).is_none(), "{path}");
     }
 }
@@ -134,7 +140,7 @@ fn a_result_path_inserts_into_a_copy() {
         assert_eq!(insert(path).unwrap().to_string(), expected);
     }
     for path in ["$.a.b.c", "$.list.x", "$.list[2]", "$[0]"] {
-        assert_eq!(insert(path).unwrap_err().name(), "States.ResultPathMatchFailure", "{path}");
+        assert_eq!(insert(path).unwrap_err().name(), "States.ReferencePathConflict", "{path}");
     }
     assert_eq!(input.to_string(), text);
 }

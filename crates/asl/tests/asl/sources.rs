@@ -1,7 +1,7 @@
 use stepwell_asl::{Format, MachineType, compile, compile_source, to_json};
 
 const JSON: &str = r#"{"Comment": "café \" :", "StartAt": "First", "States": {
-  "First" : {"Type": "Pass", "Next": "secnd", "Resultpath": "$", "Parameters": [1], "Zebra": 1},
+  "First" : {"Type": "Pass", "Next": "secnd", "Resultpath": "$", "Assign": [1], "Zebra": 1},
   "Last": {"Type": "Suceed"}, "Second": {"Type": "Succeed"}}}"#;
 
 const YAML: &str = r#"Comment: café
@@ -11,7 +11,7 @@ States:
     Type: Pass  # é
     Next: secnd
     Resultpath: $
-    Parameters:
+    Assign:
       - 1
     Zebra: 1
   Last: {Type: Suceed}
@@ -29,11 +29,13 @@ fn diagnostics_point_into_the_file_and_suggest_names() {
                 .map(|found| (source[found.span.clone().unwrap()].trim_matches('"'), found.help.as_deref()))
                 .collect();
             let expected = [
-                ("Parameters", None),
-                ("secnd", Some("Did you mean 'Second'?")),
+                ("Assign", None),
                 ("Resultpath", Some("Did you mean 'ResultPath'?")),
                 ("Zebra", None),
                 ("Suceed", Some("Did you mean 'Succeed'?")),
+                ("secnd", Some("Did you mean 'Second'?")),
+                ("Last", None),
+                ("Second", None),
             ];
             assert_eq!(found, expected, "{source}");
         }

@@ -1,5 +1,7 @@
 use serde_json::{Value as Json, json};
-use stepwell_asl::{Environment, Flow, Machine, MachineType, QueryError, Severity, compile};
+use stepwell_asl::{
+    AnyTask, Environment, Flow, Machine, MachineType, QueryError, Severity, compile, compile_checked,
+};
 use stepwell_json::Value;
 use stepwell_jsonata::{Budget, EvaluationError, Expression, Scope};
 
@@ -95,15 +97,16 @@ pub fn distributed_map(fields: Json) -> Json {
     map(json!({"Mode": "DISTRIBUTED", "ExecutionType": "EXPRESS"}), fields)
 }
 
+/// Compiles it as a stored definition.
 #[track_caller]
 pub fn machine(definition: &Json) -> Machine {
     let compiled = compile(&definition.to_string(), MachineType::Standard);
     compiled.machine.unwrap_or_else(|| panic!("{:#?}", compiled.diagnostics))
 }
 
-/// Each error as AWS lists it. Checks that there is a machine only if there is no error.
+/// Each error in a new definition, as AWS lists it. Checks that there is a machine only if there is no error.
 pub fn errors_as(definition: &str, machine_type: MachineType) -> Vec<String> {
-    let compiled = compile(definition, machine_type);
+    let compiled = compile_checked(definition, machine_type, &AnyTask);
     let errors = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
     let errors: Vec<_> = errors.map(ToString::to_string).collect();
     assert_eq!(compiled.machine.is_some(), errors.is_empty(), "{definition}");

@@ -18,8 +18,27 @@ fn a_payload_template_evaluates_suffixed_keys_at_any_depth() {
     });
     assert_eq!(
         evaluate(pass(json!({"Parameters": parameters})), &mut world()).unwrap().to_string(),
-        r#"{"z":2,"plain":"{% 1 %}","deep":[{"run":"run-1"},{"sum":9},"$.n"]}"#
+        r#"{"plain":"{% 1 %}","deep":[{"run":"run-1"},{"sum":9},"$.n"],"z":2}"#
     );
+}
+
+#[test]
+fn computed_keys_come_last_in_the_order_of_a_java_hash_map() {
+    // A letter's hash is its code, so `a` and `q` share one of 16 buckets, but not one of 32.
+    for (written, listed) in [("zma", "azm"), ("qbap", "pqab"), ("pqabcdefghijk", "abcdefghijkpq")] {
+        let members = written.chars().map(|key| (format!("{key}.$"), json!("$.n")));
+        let parameters: serde_json::Value = members.chain([("_".to_owned(), json!(0))]).collect();
+        let output = evaluate(pass(json!({"Parameters": parameters})), &mut world()).unwrap();
+        let keys: String = output.as_object().unwrap().keys().map(|key| &**key).collect();
+        assert_eq!(keys, format!("_{listed}"));
+    }
+}
+
+#[test]
+fn parameters_may_be_an_array_or_a_scalar() {
+    for (parameters, expected) in [(json!([{"n.$": "$.n"}, 1]), json!([{"n": 2}, 1])), (json!(7), json!(7))] {
+        assert_eq!(evaluate(pass(json!({"Parameters": parameters})), &mut world()), Ok(expected.into()));
+    }
 }
 
 #[test]

@@ -64,6 +64,16 @@ impl Dialect {
             {
                 Err(must_be("an ARRAY with no null in it"))
             }
+            // An optimized integration turns no value of a map, such as a job's parameters, into text.
+            (Kind::Map, Value::Object(entries))
+                if self == Self::Optimized
+                    && slot.item().kind() == Kind::String
+                    && let Some((name, _)) = entries
+                        .iter()
+                        .find(|(_, entry)| !matches!(entry, Value::String(_) | Value::Null)) =>
+            {
+                Err(format!("The value for the field '{name}' must be a STRING"))
+            }
             (Kind::List, Value::Array(_)) | (Kind::Map, Value::Object(_)) => {
                 slot.convert_items(value, read_item)
             }

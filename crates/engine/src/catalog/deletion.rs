@@ -1,14 +1,16 @@
-//! Deleting a machine: its name is free as soon as no execution runs, and the rest follows.
+//! Deleting a machine. Each running execution fails at its next transition, the name is free as soon as
+//! none is left, and the rest follows.
 
-use stepwell_interpreter::{Failure, Status, Stimulus};
+use stepwell_interpreter::{Kind, Start, Status};
 use stepwell_store::{ExecutionQuery, ExecutionRecord};
 use uuid::Uuid;
 
-use super::{MachineDocument, Stored, Tombstone};
+use super::{MachineDocument, Revision, Stored, Tombstone};
 use crate::runtime::{STATUSES, status_code};
 use crate::{ApiError, Engine};
 
-/// Outlasts any start that raced the deletion, and any Express execution that needs a revision.
+/// Outlasts any start that raced the deletion, and any Express execution that needs a revision. An
+/// execution that closes later can be read for as long after its close.
 const TOMBSTONE_LIFE_MS: i64 = 15 * 60 * 1000;
 const PAGE: u32 = 200;
 
@@ -22,6 +24,27 @@ impl Engine {
         // First, so that upkeep finishes the job if this node dies.
         self.put_document(&machine.id.to_string(), None, &tombstone, None).await?;
         self.release_name(&tombstone).await
+    }
+
+    /// Reads the store. `id` tells the machine from a later one of the same name.
+    pub(crate) async fn is_machine_deleted(&self, name: &str, id: Uuid) -> Result<bool, ApiError> {
+        Ok(self.document::<MachineDocument>(name).await?.is_none_or(|machine| !machine.lives_as(id)))
+    }
+
+    /// Asked before each turn, so the cache answers while the machine lives. A failed read leaves it
+    /// to the next turn. An Express execution of its own needs no store, and runs to its end.
+    pub(crate) async fn has_lost_its_machine(&self, start: &Start, revision: &Revision) -> bool {
+        let Some(id) = revision.owner.filter(|_| start.kind == Kind::Standard || start.membership.is_some())
+        else {
+            return false;
+        };
+        let name = start.unlabelled_machine_name();
+        match self.cached_document::<MachineDocument>(name).await {
+            Ok(Some(machine)) if !machine.lives_as(id) => {
+                matches!(self.is_machine_deleted(name, id).await, Ok(true))
+            }
+            cached => matches!(cached, Ok(None)),
+        }
     }
 
     /// Carries every deletion a step further.
@@ -40,15 +63,9 @@ impl Engine {
     }
 
     async fn bury(&self, tombstone: &Stored<Tombstone>) -> Result<(), ApiError> {
-        let stop = Stimulus::Stop(Failure {
-            error: None,
-            cause: Some(format!("State machine {} has been deleted", tombstone.machine_name)),
-        });
-        let running = self.some_executions(tombstone.machine, &[Status::Running], PAGE).await?;
-        let stops = running.iter().map(|record| self.deliver(record.id, stop.clone()));
-        futures_util::future::join_all(stops).await.into_iter().try_for_each(|verdict| verdict.map(drop))?;
         self.release_name(tombstone).await?;
-        if self.clock.now() < tombstone.deleted_at + TOMBSTONE_LIFE_MS {
+        let is_recent = |at: i64| self.clock.now() < at + TOMBSTONE_LIFE_MS;
+        if is_recent(tombstone.deleted_at) || self.has_running_executions(tombstone.machine).await? {
             return Ok(());
         }
         loop {
@@ -57,7 +74,8 @@ impl Engine {
                 self.store.delete_revisions(tombstone.machine).await?;
                 return self.delete_document(tombstone).await.map(drop);
             }
-            if self.purge(&left).await? == 0 {
+            let is_wanted = left.iter().any(|record| record.summary.stopped_at.is_none_or(is_recent));
+            if is_wanted || self.purge(&left).await? == 0 {
                 return Ok(());
             }
         }
@@ -73,12 +91,15 @@ impl Engine {
             if !machine.is_deleting {
                 let marked = MachineDocument { is_deleting: true, ..machine.document.clone() };
                 self.put_document(&machine.name, Some(machine.generation), &marked, None).await?;
-            } else if !self.some_executions(machine.id, &[Status::Running], 1).await?.is_empty()
-                || self.delete_document(&machine).await?
+            } else if self.has_running_executions(machine.id).await? || self.delete_document(&machine).await?
             {
                 return Ok(());
             }
         }
+    }
+
+    async fn has_running_executions(&self, machine: Uuid) -> Result<bool, ApiError> {
+        Ok(!self.some_executions(machine, &[Status::Running], 1).await?.is_empty())
     }
 
     async fn some_executions(

@@ -37,6 +37,11 @@ impl Document for MachineDocument {
 }
 
 impl MachineDocument {
+    /// Whether this is the machine `id`, and is not being deleted.
+    pub fn lives_as(&self, id: Uuid) -> bool {
+        self.id == id && !self.is_deleting
+    }
+
     /// The version of the current revision, if that has one.
     pub fn current_version(&self) -> Option<(u32, &Version)> {
         let (number, latest) = self.versions.last_key_value()?;

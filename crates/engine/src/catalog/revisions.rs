@@ -17,6 +17,8 @@ const CACHED_BYTES_MAX: usize = 8 << 20;
 
 pub struct Revision {
     pub id: Uuid,
+    /// The id of its machine, unless it is not stored.
+    pub owner: Option<Uuid>,
     pub document: RevisionDocument,
     pub machine: Arc<Machine>,
     /// The activities that its tasks name.
@@ -27,13 +29,19 @@ pub struct Revision {
 }
 
 impl Revision {
-    fn new(id: Uuid, document: RevisionDocument, machine: Arc<Machine>, Turns(turns): Turns) -> Self {
+    fn new(
+        id: Uuid,
+        owner: Option<Uuid>,
+        document: RevisionDocument,
+        machine: Arc<Machine>,
+        Turns(turns): Turns,
+    ) -> Self {
         let activities = machine.resources().filter_map(|resource| match &resource.target {
             Target::Activity { name } => Some(name.clone()),
             _ => None,
         });
         let activities = activities.collect();
-        Self { id, document, machine, activities, turns }
+        Self { id, owner, document, machine, activities, turns }
     }
 }
 
@@ -78,7 +86,7 @@ impl Engine {
         if slots.bytes > CACHED_BYTES_MAX {
             *slots = Slots::default();
         }
-        Ok(Arc::new(Revision::new(id, document, machine, Turns::default())))
+        Ok(Arc::new(Revision::new(id, Some(stored.machine), document, machine, Turns::default())))
     }
 
     /// A definition that is run once and never stored. All of these share one bound on their turns.
@@ -88,6 +96,6 @@ impl Engine {
         document: RevisionDocument,
         machine: Arc<Machine>,
     ) -> Revision {
-        Revision::new(id, document, machine, self.catalog.revisions.unstored_turns.clone())
+        Revision::new(id, None, document, machine, self.catalog.revisions.unstored_turns.clone())
     }
 }

@@ -41,12 +41,18 @@ impl Engine {
     async fn answer_task(&self, token: TaskToken, answer: Answer) -> Result<(), ApiError> {
         match self.deliver(token.execution, Stimulus::Callback { token, answer }).await? {
             Verdict::Applied => Ok(()),
-            Verdict::BadToken => Err(ApiError::invalid_token()),
+            Verdict::BadToken => Err(no_such_task()),
             _ => Err(ApiError::about(ErrorKind::TaskTimedOut, "Provided task does not exist anymore")),
         }
     }
 }
 
 fn read_token(text: &str) -> Result<TaskToken, ApiError> {
-    text.parse().map_err(|_| ApiError::invalid_token())
+    text.parse()
+        .map_err(|_| if TaskToken::is_lookalike(text) { no_such_task() } else { ApiError::invalid_token() })
+}
+
+/// AWS's answer to a token that has been altered.
+fn no_such_task() -> ApiError {
+    ApiError::about(ErrorKind::TaskTimedOut, "Provided task does not exist.")
 }

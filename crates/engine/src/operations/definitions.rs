@@ -5,6 +5,7 @@ use stepwell_client::limits::Limited;
 use stepwell_client::proto::{self, StateMachineType, ValidationResult};
 use stepwell_integrations::ServiceRules;
 
+use crate::catalog::RevisionDocument;
 use crate::{ApiError, Engine, ErrorKind};
 
 const DIAGNOSTICS_MAX: usize = 100;
@@ -31,11 +32,17 @@ impl Engine {
             truncated: wanted.next().is_some(),
         })
     }
-}
 
-pub(super) fn check(definition: &str, is_express: bool) -> Result<(), ApiError> {
-    let compiled = compile_checked(definition, machine_type(is_express), &ServiceRules);
-    compiled.machine.map(drop).ok_or_else(|| invalid_definition(&compiled.diagnostics))
+    /// Refuses to store a definition that is invalid, or that some node of the cluster could not run.
+    pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<(), ApiError> {
+        let compiled =
+            compile_checked(&revision.definition, machine_type(revision.is_express), &ServiceRules);
+        let machine = compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?;
+        match machine.needs_format_2 {
+            Some(syntax) => self.require_format(2, &format!("A definition with {syntax}")).await,
+            None => Ok(()),
+        }
+    }
 }
 
 pub(super) fn invalid_definition(diagnostics: &[Diagnostic]) -> ApiError {

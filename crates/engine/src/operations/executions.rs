@@ -7,11 +7,8 @@ use stepwell_interpreter::{Failure, Standing, Start, Status, Stimulus, Verdict};
 use stepwell_json::Payload;
 use stepwell_store::ExecutionRecord;
 
-use crate::catalog::MachineDocument;
 use crate::runtime::Description;
 use crate::{ApiError, Engine, ErrorKind};
-
-const MACHINE_DELETED: &str = "State machine is in DELETING status";
 
 impl Engine {
     pub async fn describe_execution(
@@ -24,14 +21,8 @@ impl Engine {
         {
             return Ok(child);
         }
-        let (record, Description { start, standing }) =
-            self.described_execution(&request.execution_arn).await?;
+        let (_, Description { start, standing }) = self.described_execution(&request.execution_arn).await?;
         let mut described = describe(&start, standing, request.included_data(), self.clock.now());
-        if described.redrive_status() == RedriveStatus::Redrivable && self.is_machine_deleted(&record).await?
-        {
-            described.set_redrive_status(RedriveStatus::NotRedrivable);
-            described.redrive_status_reason = Some(MACHINE_DELETED.into());
-        }
         if let Some(membership) = &start.membership
             && described.redrive_status() == RedriveStatus::RedrivableByMapRun
             && self.is_pending_redrive(membership).await?
@@ -73,7 +64,11 @@ impl Engine {
                 "The child of a Map Run is redriven by redriving its parent execution",
             ));
         }
-        if self.is_machine_deleted(record).await? { Err(not_redrivable(MACHINE_DELETED)) } else { Ok(()) }
+        // AWS describes such an execution as redrivable all the same.
+        if self.is_machine_deleted(&record.summary.machine_name, record.machine).await? {
+            return Err(not_redrivable("State machine is in DELETING status"));
+        }
+        Ok(())
     }
 
     /// Gives the time of the redrive.
@@ -105,11 +100,6 @@ impl Engine {
     pub(super) async fn execution_record(&self, arn: &str) -> Result<ExecutionRecord, ApiError> {
         let (machine, name) = self.identity().parse_execution(arn)?;
         self.store.execution(machine, name).await?.ok_or_else(|| no_such_execution(arn))
-    }
-
-    async fn is_machine_deleted(&self, record: &ExecutionRecord) -> Result<bool, ApiError> {
-        let machine = self.document::<MachineDocument>(&record.summary.machine_name).await?;
-        Ok(machine.is_none_or(|machine| machine.id != record.machine || machine.is_deleting))
     }
 }
 

@@ -7,7 +7,7 @@ use stepwell_client::limits::Limited;
 use stepwell_client::proto::{self, IncludedData, StateMachineStatus, StateMachineType};
 use stepwell_client::timestamp;
 
-use super::{definitions, settings, tags, versions};
+use super::{settings, tags, versions};
 use crate::catalog::{MachineDocument, NewRevision, Revision, RevisionDocument, Stored, Tags};
 use crate::{ApiError, Engine, ErrorKind, MachineArn, Qualifier, check_name};
 
@@ -32,7 +32,7 @@ impl Engine {
             is_initial: true,
             created_at,
         };
-        definitions::check(&revision.definition, is_express)?;
+        self.check_new_definition(&revision).await?;
         self.check_log_group(&revision, &arn).await?;
         let mut new = MachineDocument {
             id: self.entropy.uuid(),
@@ -83,6 +83,9 @@ impl Engine {
             refuse_if_deleting(&stored, arn)?;
             let current = self.revision(stored.revision).await?;
             let mut revision = updated(&current.document, &request)?;
+            if revision.definition != current.document.definition {
+                self.check_new_definition(&revision).await?;
+            }
             if revision.logging != current.document.logging || revision.role_arn != current.document.role_arn
             {
                 self.check_log_group(&revision, arn).await?;
@@ -259,14 +262,12 @@ fn updated(
     let role_arn = request.role_arn.clone().map(settings::role).transpose()?;
     let logging = request.logging_configuration.clone().map(settings::logging).transpose()?;
     let encryption = request.encryption_configuration.clone().map(settings::encryption).transpose()?;
-    match (&request.definition, &role_arn, &logging, &request.tracing_configuration, &encryption) {
-        (None, None, None, None, None) => {
-            let message = "Either the definition, the role ARN, the LoggingConfiguration, or the \
-                           TracingConfiguration must be specified";
-            return Err(ApiError::new(ErrorKind::MissingRequiredParameter, message));
-        }
-        (Some(definition), ..) => definitions::check(definition, current.is_express)?,
-        _ => {}
+    if let (None, None, None, None, None) =
+        (&request.definition, &role_arn, &logging, &request.tracing_configuration, &encryption)
+    {
+        let message = "Either the definition, the role ARN, the LoggingConfiguration, or the \
+                       TracingConfiguration must be specified";
+        return Err(ApiError::new(ErrorKind::MissingRequiredParameter, message));
     }
     Ok(RevisionDocument {
         definition: request.definition.as_ref().unwrap_or(&current.definition).clone(),

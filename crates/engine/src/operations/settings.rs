@@ -29,7 +29,12 @@ pub(super) fn logging(mut logging: LoggingConfiguration) -> Result<LoggingConfig
         [] | [_] if logging.level() == LogLevel::Off => return Ok(logging),
         [only] => {
             match only.cloud_watch_logs_log_group.as_ref().and_then(|group| group.log_group_arn.as_ref()) {
-                Some(arn) if arn.starts_with("arn:") && arn.contains(":log-group:") => return Ok(logging),
+                Some(arn) if arn.starts_with("arn:") && arn.contains(":log-group:") => {
+                    if arn.ends_with(":*") {
+                        return Ok(logging);
+                    }
+                    "Log Group ARN must be provided with '*' qualifier."
+                }
                 _ => "The Log Destination must be the ARN of a log group.",
             }
         }

@@ -131,6 +131,9 @@ impl Engine {
                 missing_activities.insert(name.as_str());
             }
         }
+        if !is_start && Box::pin(self.has_lost_its_machine(execution.start(), revision)).await {
+            execution.note_machine_deleted();
+        }
         let _permit = if is_start { None } else { Some(revision.turns.acquire().await) };
         let mut host = NodeHost {
             engine: self,

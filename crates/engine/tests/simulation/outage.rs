@@ -60,7 +60,7 @@ fn config() -> Config {
 }
 
 async fn run(engine: &Engine, executions: usize, input: &str) {
-    let group = serde_json::json!({"logGroupArn": "arn:aws:logs:us-east-1:123456789012:log-group:all"});
+    let group = serde_json::json!({"logGroupArn": "arn:aws:logs:us-east-1:123456789012:log-group:all:*"});
     let create = serde_json::json!({
         "name": "passing",
         "roleArn": "arn:aws:iam::123456789012:role/simulation",

@@ -4,7 +4,7 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RANGE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
-use stepwell_asl::UnknownName;
+use stepwell_asl::{UnknownName, is_reserved_header};
 use stepwell_json::Value;
 
 use super::connection::Additions;
@@ -24,17 +24,6 @@ const FIELDS: [(&[&str], &[&str]); 5] = [
     (&["Transform"], &["RequestBodyEncoding", "RequestEncodingOptions"]),
     (&["Transform", "RequestEncodingOptions"], &["ArrayFormat"]),
 ];
-
-/// AWS's list.
-#[rustfmt::skip]
-const BANNED_HEADERS: [&str; 32] = [
-    "a-im", "accept-charset", "accept-datetime", "accept-encoding", "authorization", "cache-control",
-    "connection", "content-encoding", "content-md5", "date", "expect", "forwarded", "from", "host",
-    "http2-settings", "if-match", "if-modified-since", "if-none-match", "if-range", "if-unmodified-since",
-    "max-forwards", "origin", "pragma", "proxy-authorization", "referer", "server", "te", "trailer",
-    "transfer-encoding", "upgrade", "via", "warning",
-];
-const BANNED_HEADER_PREFIXES: [&str; 3] = ["x-forwarded-", "x-amz-", "x-amzn-"];
 
 /// Far below where a `HeaderMap` is full.
 const HEADERS_MAX: usize = 1000;
@@ -219,8 +208,7 @@ fn read_headers(parameters: Parameters) -> Result<HeaderMap, Fault> {
     for (name, value) in given {
         let key = HeaderName::try_from(name)
             .map_err(|_| invalid(&format!("has {name:?}, which is no header name")))?;
-        let has_prefix = |prefix: &&str| key.as_str().starts_with(prefix);
-        if BANNED_HEADERS.contains(&key.as_str()) || BANNED_HEADER_PREFIXES.iter().any(has_prefix) {
+        if is_reserved_header("http", key.as_str()) {
             return Err(invalid(&format!("must not set {name}")));
         }
         let value = HeaderValue::try_from(value)

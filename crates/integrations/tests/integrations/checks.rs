@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stepwell_asl::{MachineType, compile, compile_checked};
+use stepwell_aws::Dialect;
 use stepwell_integrations::{ServiceRules, Strictness, check_mock};
 
 use crate::support::resource;
@@ -67,6 +68,16 @@ fn data_and_computed_parts_are_not_taken_for_names() {
     ] {
         assert_eq!(problems(&definition(action, &parameters)), [""; 0], "{action}");
     }
+}
+
+#[test]
+fn an_optimized_integration_takes_only_strings_in_a_map_of_them() {
+    let operation = stepwell_aws::service("batch").unwrap().operation("SubmitJob").unwrap();
+    let job =
+        |page| json!({"JobName": "j", "JobQueue": "q", "JobDefinition": "d", "Parameters": {"page": page}});
+    let read = |page| Dialect::Optimized.read_input(operation, &job(page).into(), "token").map(drop);
+    assert_eq!(read(json!("12")), Ok(()));
+    assert_eq!(read(json!(12)), Err("The value for the field 'page' must be a STRING".into()));
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Members {
                 .with("stateMachineVersionArn", start.version_arn.as_deref()),
             Details::ExecutionSucceeded(output) => self.data("output", output),
             Details::ExecutionFailed(failure) | Details::ExecutionAborted(failure) => self.failure(failure),
-            Details::ExecutionTimedOut => self,
+            Details::ExecutionTimedOut => self.with("error", TIMEOUT),
             Details::ExecutionRedriven { count, note, corrected_state, .. } => {
                 let members = note.as_deref().and_then(|note| serde_json::from_str(note).ok());
                 let fix = members.map(|members| {

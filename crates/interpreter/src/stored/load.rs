@@ -88,6 +88,7 @@ impl<'a> Head<'a> {
             variables,
             bundles,
             is_start_saved: true,
+            is_machine_deleted: false,
             probe: None,
             trail: None,
         })

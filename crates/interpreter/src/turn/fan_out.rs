@@ -136,8 +136,9 @@ impl<'a> Runner<'a> {
                 child.life = Life::Tolerated(fault.failure);
                 runner.settle(parent, child, event);
             } else {
-                record(runner);
+                // AWS tells of the siblings' aborts before the failure that caused them.
                 runner.fail_parent(parent, child, fault);
+                record(runner);
             }
         });
     }
@@ -184,21 +185,25 @@ impl<'a> Runner<'a> {
             if frame.awaited_run().is_some() {
                 self.record_beside(&frame, Details::MapRunAborted);
             }
-            let aborted = match (&frame.phase, &self.state(&frame).kind) {
-                (Phase::Launching | Phase::Entering, _) => None,
-                (_, StateKind::Task(_)) => Some(Details::TaskStateAborted),
-                (_, StateKind::Wait(_)) => Some(Details::WaitStateAborted),
-                _ => self.fan_details(&frame, Progress::Aborted),
-            };
-            if let Some(details) = aborted {
-                self.record_beside(&frame, details);
-            }
-            if !matches!(frame.phase, Phase::Launching) {
-                self.record_iteration(owner, &frame, Progress::Aborted);
+            // One that is between states has nothing to abort, and AWS writes nothing for it.
+            if !matches!(frame.phase, Phase::Launching | Phase::Entering) {
+                self.record_abort(owner, &frame);
             }
             self.abort_visit(&frame, Some(parent));
             self.interrupt(&mut frame);
             self.execution.frames.put(frame);
+        }
+    }
+
+    fn record_abort(&mut self, owner: &State, frame: &Frame) {
+        self.record_iteration(owner, frame, Progress::Aborted);
+        let aborted = match self.state(frame).kind {
+            StateKind::Task(_) => Some(Details::TaskStateAborted),
+            StateKind::Wait(_) => Some(Details::WaitStateAborted),
+            _ => self.fan_details(frame, Progress::Aborted),
+        };
+        if let Some(details) = aborted {
+            self.record_beside(frame, details);
         }
     }
 

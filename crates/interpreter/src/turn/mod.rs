@@ -27,7 +27,7 @@ pub use self::retrace::Stretch;
 use crate::fault::{DATA_LIMIT_EXCEEDED, Fault};
 use crate::history::{Details, Setback};
 use crate::limits::{events_max, frame_bytes_max};
-use crate::state::{Frame, Key, Phase};
+use crate::state::{Frame, Key, Phase, ROOT};
 use crate::{Event, Execution, Failure, Host, Kind, Observation, Settings, Status, Step, Stimulus, Turn};
 
 /// A turn's work is counted in bytes of payload handled, and it yields after this much.
@@ -109,8 +109,12 @@ impl<'a> Runner<'a> {
             && let Some(key) = self.execution.frames.ready_after(self.execution.ledger.last_stepped)
         {
             self.execution.ledger.last_stepped = key;
-            self.change(key, Self::step);
+            self.take_step(key);
             self.fire_timers();
+        }
+        if !self.execution.frames.any_ready() {
+            // Whatever wakes several frames at once, they then go in the order of their indexes.
+            self.execution.ledger.last_stepped = ROOT;
         }
         self.send_permitted_calls();
         if self.turn.changed {
@@ -124,7 +128,30 @@ impl<'a> Runner<'a> {
         self.turn
     }
 
+    /// A failure does not wait for its frame's next turn: it goes outwards at once, until a state
+    /// handles it, and so cuts the round short for the siblings.
+    fn take_step(&mut self, mut key: Key) {
+        loop {
+            let place = self.change(key, |runner, frame| {
+                runner.step(frame);
+                frame.place
+            });
+            let has_failed = |key: &Key| {
+                let frame = self.execution.frames.get(*key);
+                frame.is_some_and(|frame| frame.is_ready() && matches!(frame.phase, Phase::Failed(_)))
+            };
+            let parent = place.flatten().map(|place| place.parent);
+            let Some(failed) = [key].into_iter().chain(parent).find(has_failed) else { return };
+            key = failed;
+        }
+    }
+
     fn step(&mut self, frame: &mut Frame) {
+        if self.execution.is_machine_deleted {
+            let name = self.execution.start.unlabelled_machine_name();
+            let failure = Fault::runtime(format!("State machine {name} has been deleted")).failure;
+            return self.close_soon(Closing::Failed(failure, frame.previous_event));
+        }
         self.work += STEP_WORK + frame.input.text().len();
         let outcome = match &frame.phase {
             Phase::Launching => return self.launch_iteration(frame),

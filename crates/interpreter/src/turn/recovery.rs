@@ -25,7 +25,10 @@ impl Runner<'_> {
         let origin = match error.kind {
             QueryErrorKind::Runtime => Origin::Fatal,
             QueryErrorKind::DataLimitExceeded => Origin::DataLimit,
-            QueryErrorKind::ResultPathMatchFailure | QueryErrorKind::Evaluation { .. } => Origin::State,
+            QueryErrorKind::Evaluation { .. } => Origin::State,
+            QueryErrorKind::ReferencePathConflict => {
+                return Fault::new(Origin::State, error.name(), error.cause);
+            }
         };
         let fault = self.state_fault(frame, origin, error.name(), &error.cause);
         if let QueryErrorKind::Evaluation { location } = error.kind {
@@ -105,10 +108,13 @@ impl Runner<'_> {
         true
     }
 
+    /// Always whole, as on AWS.
     fn retry_delay_seconds(&mut self, retrier: &Retrier, retries_made: u32) -> f64 {
-        let uncapped = retrier.interval_seconds as f64 * retrier.backoff_rate.powf(retries_made.into());
-        let delay = uncapped.min(retrier.max_delay_seconds.unwrap_or(u32::MAX.into()) as f64);
-        if retrier.full_jitter { delay * (self.host.random() as f64 / u64::MAX as f64) } else { delay }
+        // Kept finite, so that an interval of 0 stays 0.
+        let growth = retrier.backoff_rate.powf(retries_made.into()).min(f64::MAX);
+        let uncapped = (retrier.interval_seconds as f64 * growth) as u64;
+        let delay = uncapped.min(retrier.max_delay_seconds.unwrap_or(u32::MAX.into()));
+        (if retrier.full_jitter { self.host.random() % (delay + 1) } else { delay }) as f64
     }
 
     fn give_up(&mut self, frame: &mut Frame, fault: Fault) {
@@ -123,7 +129,7 @@ impl Runner<'_> {
         }
         frame.halt(self.machine);
         frame.failed_in = Some(self.execution.standing.redrive_count);
-        if fault.origin == Origin::Fatal || frame.place.is_none() {
+        if matches!(fault.origin, Origin::Fatal | Origin::DataLimit) || frame.place.is_none() {
             self.fail_ancestors(frame);
             return self.close_soon(Closing::Failed(fault.failure, frame.previous_event));
         }

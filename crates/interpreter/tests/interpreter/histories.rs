@@ -1,6 +1,7 @@
 //! Whole histories and outputs. A task fails if its input is "bad", and otherwise echoes it.
 
 use serde_json::{Value, json};
+use stepwell_interpreter::Failure;
 
 use crate::harness::*;
 
@@ -51,8 +52,8 @@ fn events_point_back_as_on_aws() {
             json!(["bad", 2]),
             "MapStateEntered MapStateStarted MapIterationStarted MapIterationStarted<3 TaskStateEntered<4 \
              LambdaFunctionScheduled TaskStateEntered<5 LambdaFunctionScheduled LambdaFunctionStarted<7 \
-             LambdaFunctionStarted<9 LambdaFunctionFailed<10 TaskStateAborted MapIterationFailed<12 TaskStateAborted<12 \
-             MapIterationAborted<12 MapStateFailed<12 ExecutionFailed",
+             LambdaFunctionStarted<9 LambdaFunctionFailed<10 TaskStateAborted MapIterationAborted<12 TaskStateAborted<12 \
+             MapIterationFailed<12 MapStateFailed<12 ExecutionFailed",
         ),
         (
             json!({"A": {"Type": "Parallel", "End": true, "Catch": [{"ErrorEquals": ["States.ALL"], "Next": "C"}],
@@ -139,7 +140,12 @@ fn bad_data_fails_with_the_right_error() {
         (
             json!({"Type": "Pass", "ResultPath": "$.a.b", "End": true}),
             json!({"a": 1}),
-            "States.ResultPathMatchFailure",
+            "States.ReferencePathConflict",
+        ),
+        (
+            json!({"Type": "Pass", "ResultPath": "$.a", "End": true}),
+            json!([]),
+            "States.ReferencePathConflict",
         ),
         (json!({"Type": "Fail", "ErrorPath": "$"}), json!(1), "States.Runtime"),
         (json!({"Type": "Wait", "SecondsPath": "$", "End": true}), json!(i64::MAX), "States.Runtime"),
@@ -160,11 +166,62 @@ fn bad_data_fails_with_the_right_error() {
     for (state, input, expected) in cases {
         assert_eq!(run(json!({"A": state}), input).error(), Some(expected), "{state}");
     }
-    let choice = json!({"Type": "Choice", "Choices": [{"Variable": "$", "IsNull": true, "Next": "B"}]});
+}
+
+#[test]
+fn some_faults_of_the_data_pass_every_catcher() {
+    let choice =
+        |test: &str| json!({"Type": "Choice", "Choices": [{"Variable": "$", test: true, "Next": "D"}]});
+    let pass = |parameters| json!({"Type": "Pass", "Parameters": parameters, "Next": "D"});
+    let map = json!({"Type": "Map", "ItemsPath": "$.lines", "ItemProcessor": block(json!({"E": {"Type": "Succeed"}})), "Next": "D"});
+    for (state, input, error, cause) in [
+        (choice("IsString"), json!(1), "States.Runtime", "An error occurred"),
+        (choice("IsNull"), json!(null), "States.Runtime", "An error occurred"),
+        (
+            pass(json!({"n.$": "States.MathAdd($, 1)"})),
+            json!(i32::MAX),
+            "States.Runtime",
+            "An error occurred",
+        ),
+        (
+            pass(json!({"a.$": "$", "b.$": "$"})),
+            json!("x".repeat(150_000)),
+            "States.DataLimitExceeded",
+            "The state",
+        ),
+        (map, json!({}), "States.ReferencePathConflict", "Unable to apply step \"lines\""),
+    ] {
+        let catchers = [error, "States.ALL"].map(|name| json!({"ErrorEquals": [name], "Next": "C"}));
+        let branch = block(json!({"B": state, "D": {"Type": "Succeed"}}));
+        let parallel = json!({"Type": "Parallel", "Branches": [branch], "Catch": catchers, "End": true});
+        let run = run(json!({"A": parallel, "C": {"Type": "Succeed"}}), input);
+        assert_eq!((run.error(), run.history(5).as_str()), (Some(error), "ExecutionFailed"), "{state}");
+        assert!(run.execution.standing().failure.cause.as_ref().unwrap().starts_with(cause), "{state}");
+    }
+}
+
+#[test]
+fn a_machine_timeout_names_its_error_only_in_its_event() {
+    let nap = block(json!({"A": {"Type": "Wait", "Seconds": 9, "End": true}}));
+    let mut run = Run::begin(with(nap, json!({"TimeoutSeconds": 2})), json!({}));
+    run.skip();
+    assert_eq!((run.history(2).as_str(), run.error()), ("WaitStateEntered ExecutionTimedOut<0", None));
     assert_eq!(
-        run(json!({"A": choice, "B": {"Type": "Succeed"}}), json!(1)).error(),
-        Some("States.NoChoiceMatched")
+        run.events[2].to_aws_json(true)["executionTimedOutEventDetails"],
+        json!({"error": "States.Timeout"})
     );
+}
+
+#[test]
+fn an_execution_of_a_deleted_machine_fails_at_its_next_transition() {
+    let mut run = Run::begin(block(json!({"A": {"Type": "Wait", "Seconds": 9, "End": true}})), json!({}));
+    run.reloads = false;
+    run.execution.note_machine_deleted();
+    run.turn(Vec::new());
+    assert_eq!(run.skip(), 9 * SECOND);
+    assert_eq!(run.history(2), "WaitStateEntered ExecutionFailed");
+    let expected = Failure::new("States.Runtime", "State machine orders has been deleted");
+    assert_eq!(run.execution.standing().failure, expected);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod limits;
 mod properties;
 mod redrive;
 mod retries;
+mod rounds;
 mod storage;
 mod tasks;
 mod test_state;

@@ -118,7 +118,11 @@ fn each_refusal_gives_its_reason() {
         (closed(Status::Failed, 1, 24_998), 15, None),
         (closed(Status::Aborted, 1, 9), 16, Some("Execution redrivable period exceeded")),
         (closed(Status::TimedOut, 360, 9), 365, Some("Execution has exceeded the max execution time")),
-        (closed(Status::Failed, 0, 24_999), 0, Some("Execution history event limit exceeded")),
+        (
+            closed(Status::Failed, 0, 24_999),
+            0,
+            Some("Execution has exceeded the maximum history event limit"),
+        ),
     ];
     for (standing, day, expected) in cases {
         assert_eq!(standing.redrive_refusal(&start, STARTED_AT + day * DAY), expected);

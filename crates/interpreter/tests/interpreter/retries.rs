@@ -17,10 +17,12 @@ fn delays(retriers: Value, errors: &[&str]) -> Vec<i64> {
 
 #[test]
 fn retry_delays_grow_up_to_their_cap() {
-    let cases: [(Value, &[i64]); 4] = [
+    let cases: [(Value, &[i64]); 6] = [
+        (json!({"BackoffRate": 1.5, "MaxAttempts": 4}), &[1000, 1000, 2000, 3000]),
+        (json!({"IntervalSeconds": 0, "BackoffRate": 3e38, "MaxAttempts": 12}), &[0; 12]),
         (json!({}), &[1000, 2000, 4000]),
         (json!({"MaxAttempts": 0}), &[]),
-        (json!({"IntervalSeconds": 3, "BackoffRate": 1.5, "MaxAttempts": 3}), &[3000, 4500, 6750]),
+        (json!({"IntervalSeconds": 3, "BackoffRate": 1.5, "MaxAttempts": 3}), &[3000, 4000, 6000]),
         (
             json!({"IntervalSeconds": 2, "BackoffRate": 1e30, "MaxDelaySeconds": 5, "MaxAttempts": 4}),
             &[2000, 5000, 5000, 5000],
@@ -28,7 +30,7 @@ fn retry_delays_grow_up_to_their_cap() {
     ];
     for (fields, expected) in cases {
         assert_eq!(
-            delays(json!([with(json!({"ErrorEquals": ["E"]}), fields.clone())]), &["E"; 9]),
+            delays(json!([with(json!({"ErrorEquals": ["E"]}), fields.clone())]), &["E"; 13]),
             expected,
             "{fields}"
         );
@@ -45,7 +47,7 @@ fn each_retrier_counts_alone_and_a_spent_one_yields_to_no_other() {
 fn full_jitter_spreads_delays_below_the_cap() {
     let retrier = json!({"ErrorEquals": ["E"], "IntervalSeconds": 50, "MaxDelaySeconds": 10, "MaxAttempts": 200, "JitterStrategy": "FULL"});
     let delays = delays(json!([retrier]), &["E"; 200]);
-    assert!(delays.iter().all(|delay| (0..=10_000).contains(delay)));
+    assert!(delays.iter().all(|delay| (0..=10_000).contains(delay) && delay % SECOND == 0));
     assert!((70..130).contains(&delays.iter().filter(|delay| **delay < 5000).count()), "{delays:?}");
 }
 
@@ -72,7 +74,7 @@ fn wildcards_match_by_where_the_error_arose() {
         (fail, [true, false, false, false, false]),
         (slow(json!({"TimeoutSeconds": 5})), [true, false, true, false, false]),
         (slow(json!({"HeartbeatSeconds": 5})), [true, false, true, true, false]),
-        (oversized, [false, false, false, false, true]),
+        (oversized, [false; 5]),
     ];
     for (state, expected) in cases {
         let is_caught = |name| {
@@ -94,6 +96,8 @@ fn waits_last_as_long_as_they_say() {
     let cases = [
         (json!({"Seconds": 300 * 86_400}), 1.0, 300 * DAY),
         (json!({"SecondsPath": "$.n"}), 1.0, 7 * SECOND),
+        (json!({"SecondsPath": "$.text"}), 1.0, 3 * SECOND),
+        (json!({"TimestampPath": "$.due"}), 1.0, 5 * SECOND),
         (json!({"Seconds": 10}), 0.25, 2500),
         (json!({"Timestamp": "2027-01-15T09:01:00.999+01:00"}), 1.0, 60 * SECOND),
         (json!({"Timestamp": "2001-01-01T00:00:00Z"}), 1.0, 0),
@@ -101,7 +105,10 @@ fn waits_last_as_long_as_they_say() {
     ];
     for (fields, scale, expected) in cases {
         let definition = block(json!({"A": with(json!({"Type": "Wait", "End": true}), fields)}));
-        let mut run = Run::new(&definition, start(Kind::Standard, json!({"n": 7})));
+        let mut run = Run::new(
+            &definition,
+            start(Kind::Standard, json!({"n": 7, "text": "3", "due": "2027-01-15T08:00:05z"})),
+        );
         run.settings.wait_time_scale = scale;
         run.finish(echoed);
         assert_eq!((run.status(), run.now - STARTED_AT), (Status::Succeeded, expected), "{definition}");

@@ -1,8 +1,10 @@
-//! The functions that Step Functions adds. Where they want an integer, they round down.
+//! The functions that Step Functions adds. Where they want an integer, they round down; `$range` rounds
+//! towards zero.
 
 use sha2::Digest;
 
 use super::Arguments;
+use crate::JavaRandom;
 use crate::error::{Result, error, quoted};
 use crate::evaluator::Evaluator;
 use crate::item::{Item, List, Shape};
@@ -26,8 +28,8 @@ pub(super) fn partition<'e>(evaluator: &mut Evaluator<'e>, arguments: Arguments<
 }
 
 pub(super) fn range<'e>(evaluator: &mut Evaluator<'e>, arguments: Arguments<'_, 'e>) -> Result<Item<'e>> {
-    let (first, last) = (arguments.number(0).floor(), arguments.number(1).floor());
-    let step = arguments[2].as_number().map_or(1.0, f64::floor);
+    let (first, last) = (arguments.number(0).trunc(), arguments.number(1).trunc());
+    let step = arguments[2].as_number().map_or(1.0, f64::trunc);
     if step == 0.0 {
         return Err(error(FAILED, "The step of $range() cannot be 0"));
     }
@@ -60,18 +62,10 @@ pub(super) fn hash<'e>(evaluator: &mut Evaluator<'e>, arguments: Arguments<'_, '
 pub(super) fn random<'e>(evaluator: &mut Evaluator<'e>, arguments: Arguments<'_, 'e>) -> Result<Item<'e>> {
     let bits = match arguments[0] {
         Item::Undefined => evaluator.scope.random() >> (u64::BITS - f64::MANTISSA_DIGITS),
-        Item::Integer(seed) => java_random_bits(seed),
-        _ => java_random_bits(arguments.number(0).floor() as i64),
+        Item::Integer(seed) => JavaRandom::new(seed).fraction_bits(),
+        _ => JavaRandom::new(arguments.number(0).floor() as i64).fraction_bits(),
     };
     Ok(Item::Float(bits as f64 / (1_u64 << f64::MANTISSA_DIGITS) as f64))
-}
-
-/// The 53 bits of the first `nextDouble()` of `java.util.Random`, which is what AWS answers with.
-fn java_random_bits(seed: i64) -> u64 {
-    const MULTIPLIER: u64 = 0x5_DEEC_E66D;
-    let advance = |state: u64| state.wrapping_mul(MULTIPLIER).wrapping_add(11) & ((1 << 48) - 1);
-    let first = advance(seed.cast_unsigned() ^ MULTIPLIER);
-    (first >> 22 << 27) + (advance(first) >> 21)
 }
 
 pub(super) fn uuid<'e>(evaluator: &mut Evaluator<'e>, _: Arguments<'_, 'e>) -> Result<Item<'e>> {

@@ -11,8 +11,8 @@ use crate::error::{Result, error, out_of_range, quoted, unsupported_result};
 
 /// JavaScript writes an exponent from here up.
 const PLAIN_DIGITS_LIMIT: f64 = 1e21;
-/// Every whole number below this has at most the 15 digits that `$string` keeps.
-const ROUNDING_LIMIT: f64 = 1e15;
+/// Every whole number below this is exact.
+const EXACT_LIMIT: f64 = 1e15;
 const FLOAT_WRITING_STEPS: usize = 50;
 
 /// A number as JavaScript writes it.
@@ -91,13 +91,13 @@ impl<'e> Item<'e> {
             Self::Integer(integer) => meter.spend(6).and_then(|()| output.push(&integer.to_string())),
             Self::Huge(digits) => output.push(digits),
             Self::Float(float) if !float.is_finite() => Err(out_of_range()),
-            Self::Float(float) if float.fract() == 0.0 && float.abs() < ROUNDING_LIMIT => {
+            Self::Float(float) if float.fract() == 0.0 && float.abs() < EXACT_LIMIT => {
                 Self::Integer(*float as i64).write_json(output, None)
             }
             Self::Float(float) => {
                 meter.spend(FLOAT_WRITING_STEPS)?;
-                let rounded =
-                    format!("{float:.14e}").parse().ok().filter(|rounded: &f64| rounded.is_finite());
+                // AWS keeps all the digits of a whole number.
+                let rounded = (float.fract() != 0.0).then(|| format!("{float:.14e}").parse().ok()).flatten();
                 output.push(&number_text(rounded.unwrap_or(*float)))
             }
             Self::Text(text) => write_quoted(text, output),
@@ -133,7 +133,10 @@ impl<'e> Item<'e> {
 
 fn float_value(float: f64, meter: &Meter) -> Result<Value> {
     if !float.is_finite() {
-        return Err(out_of_range());
+        // JSON has no such numbers, and AWS gives their names.
+        meter.allocate(SHARING_BYTES)?;
+        let infinity = if float > 0.0 { "Infinity" } else { "-Infinity" };
+        return Ok(if float.is_nan() { "NaN" } else { infinity }.into());
     }
     Ok(match Number::Float(float).as_i64() {
         Some(integer) => integer.into(),

@@ -111,6 +111,7 @@ fn added_by_aws() {
         $partition(["a"], 3) ==> [["a"]]
         $partition([1], 0) ==> D3137
         [$range(10, 1, -4), $range(1.9, 3.9, 1)] ==> [10,6,2,1,2,3]
+        $range(-2.6, -0.5, 1) ==> [-2,-1,0]
         $range(4, 5, 7) ==> 4
         $range(2, 1, 1) ==> undefined
         $range(1, 2, 0) ==> D3137

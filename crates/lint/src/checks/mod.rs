@@ -3,6 +3,7 @@
 mod bounds;
 mod handlers;
 mod loops;
+mod portability;
 mod unevaluated;
 
 use stepwell_asl::Machine;
@@ -17,6 +18,7 @@ pub fn run(machine: &Machine, sources: &Sources<'_>, report: &mut Report<'_>) {
         let place = sources.place(state);
         bounds::check(state, place, report);
         handlers::check(state, place, report);
+        portability::check(state, place, report);
         unevaluated::check(state, place, &variables, report);
     }
     loops::check(machine, sources, report);

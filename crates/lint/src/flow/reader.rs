@@ -155,7 +155,7 @@ impl<'a> Reader<'a, '_> {
                 }
                 Shape::array(Elements::exactly(shapes), origin)
             }
-            Part::Object(members) => {
+            Part::Object { members, .. } => {
                 let mut named = Vec::new();
                 for ((name, member), place) in members.iter().zip(place.children()) {
                     named.push((&**name, self.part(member, data, &place, cause)));

@@ -99,7 +99,7 @@ pub fn assigned_names(state: &State) -> impl Iterator<Item = &str> {
 
 fn names(assign: &Template) -> Vec<&str> {
     match assign.root() {
-        Part::Object(members) => members.iter().map(|(name, _)| &**name).collect(),
+        Part::Object { members, .. } => members.iter().map(|(name, _)| &**name).collect(),
         Part::Constant(Value::Object(members)) => members.keys().map(|name| &**name).collect(),
         _ => Vec::new(),
     }

@@ -77,7 +77,7 @@ fn a_variable_must_be_assigned_earlier_and_in_scope() {
         (vec![assigning(), branch(reading("$total"))], false),
         (vec![reading("$total"), assigning()], true),
         (vec![with(assigning(), reading("$total"))], true),
-        (vec![branch(assigning()), reading("$total")], true),
+        (vec![branch(assigning()), pass(json!({"InputPath": "$total"}))], true),
         (vec![assigning(), pass(json!({"QueryLanguage": "JSONata", "Output": "{% $totl + 1 %}"}))], true),
     ];
     for (states, is_unassigned) in cases {

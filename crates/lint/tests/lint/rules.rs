@@ -54,6 +54,16 @@ fn each_rule_warns_with_a_place_and_a_fix_and_is_quiet_once_mended() {
             vec![pass(json!({"Result": {"id.$": "$.id"}}))],
             vec![pass(json!({"Result": {"id": 1}}))],
         ),
+        (
+            "LENGTH_FAILS_ON_AWS",
+            vec![pass(json!({"Parameters": {"n.$": "States.MathAdd($.list.length(), 1)"}}))],
+            vec![pass(json!({"Parameters": {"n.$": "States.ArrayLength($.list)"}}))],
+        ),
+        (
+            "LENGTH_FAILS_ON_AWS",
+            vec![pass(json!({"InputPath": "$[?(@.lines.length() > 1)]"}))],
+            vec![pass(json!({"InputPath": "$['length()']"}))],
+        ),
         ("NO_DELIMITERS", jsonata("$states.input.id"), jsonata("{% $states.input.id %}")),
     ];
     for (code, wrong, mended) in cases {

@@ -147,7 +147,10 @@ fn no_data_flow_warning_is_false() {
     let mut warning_count = 0;
     for seed in 0..500 {
         let mut generator = Generator(StdRng::seed_from_u64(seed), 0);
-        let definition = generator.block(2);
+        let mut definition = generator.block(2);
+        // A template may read only a variable that some state assigns, so the last one does.
+        let states = definition["States"].as_object_mut().unwrap();
+        states.values_mut().next_back().unwrap()["Assign"] = json!({"v": 1});
         let mut doomed = warnings(&definition);
         // A catcher's own field fails only when that catcher is used.
         doomed.retain(|warning| {

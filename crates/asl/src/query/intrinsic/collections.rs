@@ -16,9 +16,9 @@ pub(super) fn contains(call: &mut Call<'_>) -> Outcome {
 
 pub(super) fn get_item(call: &mut Call<'_>) -> Outcome {
     let (items, index) = (call.array(0)?, call.integer(1)?);
-    let item = usize::try_from(index).ok().and_then(|index| items.get(index));
-    item.cloned()
-        .ok_or_else(|| invalid(format!("index {index} is outside an array of length {}", items.len())))
+    let index = usize::try_from(index).map_err(|_| invalid("the index must not be negative"))?;
+    // As on AWS, an index past the end is no error.
+    Ok(items.get(index).cloned().unwrap_or(Value::Null))
 }
 
 pub(super) fn length(call: &mut Call<'_>) -> Outcome {

@@ -3,6 +3,7 @@
 mod collections;
 mod functions;
 mod numbers;
+mod printing;
 mod text;
 
 use stepwell_json::Value;
@@ -12,7 +13,7 @@ use super::cursor::{Cursor, scalar, unescape};
 use super::work::Work;
 use super::{Environment, Path, QueryError};
 
-/// How many calls may enclose another.
+/// How many calls may enclose another in a stored definition. A new one may have fewer.
 const NESTING_MAX: usize = 10;
 
 /// What a backslash may precede in a string literal.
@@ -52,6 +53,11 @@ impl Intrinsic {
         self.call.paths()
     }
 
+    /// How deep its calls nest, counting the outermost.
+    pub(crate) fn depth(&self) -> usize {
+        self.call.depth()
+    }
+
     pub fn evaluate(&self, input: &Value, environment: &mut dyn Environment) -> Result<Value, QueryError> {
         self.evaluate_within(input, environment, &mut Work::new())
     }
@@ -80,6 +86,11 @@ impl Invocation {
         };
         cursor.close(")")?;
         Some(Self { function, arguments })
+    }
+
+    fn depth(&self) -> usize {
+        let depth = |argument: &Argument| if let Argument::Call(call) = argument { call.depth() } else { 0 };
+        1 + self.arguments.iter().map(depth).max().unwrap_or(0)
     }
 
     fn paths(&self) -> Vec<&Path> {

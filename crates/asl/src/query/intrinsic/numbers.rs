@@ -1,8 +1,7 @@
 //! Arithmetic and randomness.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, SeedableRng};
 use stepwell_json::Value;
+use stepwell_jsonata::JavaRandom;
 
 use super::functions::{Call, Outcome, invalid};
 
@@ -12,7 +11,8 @@ pub(super) fn add(call: &mut Call<'_>) -> Outcome {
     let operand = |position| {
         i32::try_from(call.integer(position)?).map_err(|_| invalid("each operand must fit in 32 bits"))
     };
-    Ok((i64::from(operand(0)?) + i64::from(operand(1)?)).into())
+    let sum = operand(0)?.checked_add(operand(1)?).ok_or_else(|| invalid("the sum must fit in 32 bits"))?;
+    Ok(i64::from(sum).into())
 }
 
 pub(super) fn range(call: &mut Call<'_>) -> Outcome {
@@ -37,11 +37,12 @@ pub(super) fn random(call: &mut Call<'_>) -> Outcome {
     if start >= end {
         return Err(invalid("the start must be less than the end"));
     }
-    let bits = match call.arguments {
-        [_, _, _] => Xoshiro256PlusPlus::seed_from_u64(call.integer(2)?.cast_unsigned()).next_u64(),
-        _ => call.environment.random(),
+    let width = end.abs_diff(start);
+    let offset = match call.arguments {
+        [_, _, _] => JavaRandom::new(call.integer(2)?).below(width),
+        _ => call.environment.random() % width,
     };
-    Ok(start.saturating_add_unsigned(bits % end.abs_diff(start)).into())
+    Ok(start.saturating_add_unsigned(offset).into())
 }
 
 pub(super) fn uuid(call: &mut Call<'_>) -> Outcome {

@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD, STANDARD};
+use base64::{Engine, alphabet};
 use sha2::Digest;
-use stepwell_json::{TooBig, Value, payload_bytes_max, to_text};
+use stepwell_json::Value;
 
 use super::ESCAPABLE;
 use super::functions::{Call, Outcome, invalid};
+use super::printing::Style;
 use crate::query::cursor::split_escaped;
 
 /// AWS's limit on what is encoded, decoded or hashed.
 const DATA_CHARACTERS_MAX: usize = 10_000;
 
-/// A result may outgrow a payload on its way into another function, but not by much.
-fn result_bytes_max() -> usize {
-    4 * payload_bytes_max()
-}
+/// Java's decoder needs no padding, and ignores spare bits.
+const LENIENT_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
 pub(super) fn format(call: &mut Call<'_>) -> Outcome {
     let pieces = split_escaped(call.string(0)?, Some("{}"), &ESCAPABLE);
@@ -27,40 +27,15 @@ pub(super) fn format(call: &mut Call<'_>) -> Outcome {
     let mut text = String::new();
     for (position, piece) in pieces.iter().enumerate() {
         if position > 0 {
-            write_as_java(call.value(position), &mut text)?;
+            Style::Collections.write(call.value(position), &mut text)?;
         }
         text.push_str(piece);
     }
     Ok(text.into())
 }
 
-/// Writes a value as Java's collections print themselves: `{a=1, b=[x, y]}`.
-fn write_as_java(value: &Value, text: &mut String) -> Result<(), TooBig> {
-    match value {
-        Value::String(string) => text.push_str(string),
-        Value::Array(items) => {
-            text.push('[');
-            for (index, item) in items.iter().enumerate() {
-                text.push_str(if index > 0 { ", " } else { "" });
-                write_as_java(item, text)?;
-            }
-            text.push(']');
-        }
-        Value::Object(members) => {
-            text.push('{');
-            for (index, (key, member)) in members.iter().enumerate() {
-                text.extend([if index > 0 { ", " } else { "" }, key, "="]);
-                write_as_java(member, text)?;
-            }
-            text.push('}');
-        }
-        scalar => text.push_str(&scalar.to_string()),
-    }
-    if text.len() > result_bytes_max() { Err(TooBig::Size(result_bytes_max())) } else { Ok(()) }
-}
-
 pub(super) fn json_to_string(call: &mut Call<'_>) -> Outcome {
-    Ok(to_text(call.value(0), result_bytes_max())?.into())
+    Ok(Style::Json.text_of(call.value(0))?.into())
 }
 
 pub(super) fn string_to_json(call: &mut Call<'_>) -> Outcome {
@@ -86,10 +61,11 @@ pub(super) fn base64_encode(call: &mut Call<'_>) -> Outcome {
     Ok(STANDARD.encode(within_limit(call.string(0)?)?).into())
 }
 
-/// MIME allows line breaks, and Java's decoder needs no padding.
+/// As MIME says, characters outside the alphabet are skipped.
 pub(super) fn base64_decode(call: &mut Call<'_>) -> Outcome {
-    let encoded = within_limit(call.string(0)?)?.replace(char::is_whitespace, "");
-    let bytes = STANDARD_NO_PAD
+    let is_foreign = |character: char| !character.is_ascii_alphanumeric() && !"+/=".contains(character);
+    let encoded = within_limit(call.string(0)?)?.replace(is_foreign, "");
+    let bytes = LENIENT_BASE64
         .decode(encoded.trim_end_matches('='))
         .map_err(|error| invalid(format!("the text is not Base64: {error}")))?;
     Ok(String::from_utf8_lossy(&bytes).as_ref().into())
@@ -99,7 +75,7 @@ pub(super) fn base64_decode(call: &mut Call<'_>) -> Outcome {
 pub(super) fn hash(call: &mut Call<'_>) -> Outcome {
     let data = match call.value(0) {
         Value::String(text) => text.to_string(),
-        other => to_text(other, result_bytes_max())?,
+        other => Style::Json.text_of(other)?,
     };
     let data = within_limit(&data)?;
     call.work.spend_on_text(data)?;

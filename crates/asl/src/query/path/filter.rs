@@ -149,7 +149,13 @@ impl Operand {
 
 /// An unquoted word that is no JSON scalar is a string.
 fn constant(cursor: &mut Cursor<'_>) -> Option<Value> {
-    match cursor.word() {
+    let start = cursor.rest;
+    cursor.word();
+    while cursor.eat("/") {
+        cursor.features.unquoted_slash = true;
+        cursor.word();
+    }
+    match cursor.since(start) {
         "" => parse::string(cursor).map(Value::String),
         word => Some(scalar(word).unwrap_or_else(|| word.into())),
     }

@@ -13,7 +13,7 @@ pub use reference::ReferencePath;
 
 use self::filter::Filter;
 use self::select::Selection;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Features};
 use super::error::quote;
 use super::work::Work;
 use super::{Environment, QueryError};
@@ -22,7 +22,8 @@ use super::{Environment, QueryError};
 pub struct Path {
     text: Box<str>,
     root: Root,
-    steps: Vec<Step>,
+    steps: Box<[Step]>,
+    features: Features,
 }
 
 #[derive(Debug)]
@@ -70,7 +71,7 @@ impl Path {
     }
 
     pub(crate) fn identity() -> Self {
-        Self { text: "$".into(), root: Root::Input, steps: Vec::new() }
+        Self { text: "$".into(), root: Root::Input, steps: Box::default(), features: Features::default() }
     }
 
     pub fn text(&self) -> &str {
@@ -84,7 +85,19 @@ impl Path {
 
     /// Whether it names a single node.
     pub fn is_reference(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step, Step::Name(_) | Step::Index(_)))
+        !self.features.computed_index
+            && self.steps.iter().all(|step| matches!(step, Step::Name(_) | Step::Index(_)))
+    }
+
+    /// Whether it has `.length()`, which finds nothing on AWS.
+    pub fn calls_length(&self) -> bool {
+        self.features.length_call
+    }
+
+    pub(crate) fn needs_format_2(&self) -> Option<&'static str> {
+        let Features { computed_index, unquoted_slash, .. } = self.features;
+        (computed_index.then_some("a path with an index such as [(@.length-1)]"))
+            .or(unquoted_slash.then_some("a path filter with an unquoted slash"))
     }
 
     /// Whether it gives an array of matches, which is empty where another path would fail.
@@ -112,12 +125,32 @@ impl Path {
 
     /// Selects, and words a miss as AWS does for `InputPath` and its like.
     pub fn select(&self, input: &Value, environment: &mut dyn Environment) -> Result<Value, QueryError> {
-        let reason = match self.look_up(input, environment, &mut Work::new())? {
-            Ok(value) => return Ok(value),
-            Err(Miss::Variable) => "The variable is not defined".to_owned(),
-            Err(Miss::At { step, .. }) => select::describe_miss(&self.steps, step),
+        self.look_up(input, environment, &mut Work::new())?.map_err(|miss| self.invalid(&miss))
+    }
+
+    /// Selects, and names a miss as AWS does for `ItemsPath`.
+    pub fn select_items(
+        &self,
+        input: &Value,
+        environment: &mut dyn Environment,
+    ) -> Result<Value, QueryError> {
+        self.look_up(input, environment, &mut Work::new())?.map_err(|miss| {
+            let Miss::At { step, document } = &miss else { return self.invalid(&miss) };
+            let step = match self.leading_keys().get(*step) {
+                Some(Key::Name(name)) => format!("\"{name}\""),
+                Some(Key::Index(index)) => index.to_string(),
+                None => self.text.to_string(),
+            };
+            QueryError::conflict(format!("Unable to apply step {step} to input {}", quote(document)))
+        })
+    }
+
+    fn invalid(&self, miss: &Miss) -> QueryError {
+        let reason = match miss {
+            Miss::Variable => "The variable is not defined".to_owned(),
+            Miss::At { step, .. } => select::describe_miss(&self.steps, *step),
         };
-        Err(QueryError::runtime(format!("Invalid path '{}' : {reason}", self.text)))
+        QueryError::runtime(format!("Invalid path '{}' : {reason}", self.text))
     }
 
     /// Selects, and words a miss as AWS does for a template's `field`, `ErrorPath` and `CausePath`.

@@ -42,7 +42,8 @@ impl Path {
             return None;
         };
         let steps = steps(cursor, setting)?;
-        Some(Self { text: cursor.since(start).into(), root, steps })
+        let features = std::mem::take(&mut cursor.features);
+        Some(Self { text: cursor.since(start).into(), root, steps: steps.into(), features })
     }
 }
 
@@ -64,6 +65,7 @@ fn dotted(cursor: &mut Cursor<'_>, setting: Setting) -> Option<Step> {
         return Some(Step::Wildcard);
     }
     if cursor.eat("length()") {
+        cursor.features.length_call = true;
         return Some(Step::Length);
     }
     let mut name = String::new();
@@ -79,6 +81,12 @@ fn bracketed(cursor: &mut Cursor<'_>, setting: Setting) -> Option<Step> {
         Step::Wildcard
     } else if cursor.eat_symbol("?") {
         Step::Filter(Filter::read_parenthesised(cursor, setting.filter_depth())?)
+    } else if cursor.eat_symbol("(") {
+        (cursor.eat("@.length") && cursor.eat_symbol("-")).then_some(())?;
+        let distance = integer(cursor).filter(|distance| *distance > 0)?;
+        cursor.close(")")?;
+        cursor.features.computed_index = true;
+        Step::Index(-distance)
     } else if cursor.rest.starts_with(['\'', '"']) {
         let names = cursor.list(",", string)?;
         if let [name] = &names[..] { Step::Name(name.clone()) } else { Step::Names(names) }

@@ -4,8 +4,8 @@ use stepwell_json::Value;
 
 use super::select::position;
 use super::{Path, Root, Step};
+use crate::query::QueryError;
 use crate::query::error::quote;
-use crate::query::{QueryError, QueryErrorKind};
 
 /// A `ResultPath`: it names one place in a state's input.
 #[derive(Debug)]
@@ -35,9 +35,12 @@ impl ReferencePath {
     /// `target` with `result` put at this path. Only the nodes along the path are copied.
     pub fn insert(&self, target: &Value, result: Value) -> Result<Value, QueryError> {
         let mut output = target.clone();
-        let place = self.0.steps.iter().try_fold(&mut output, enter).ok_or_else(|| QueryError {
-            kind: QueryErrorKind::ResultPathMatchFailure,
-            cause: format!("Unable to apply ResultPath '{}' to input {}", self.text(), quote(target)),
+        let place = self.0.steps.iter().try_fold(&mut output, enter).ok_or_else(|| {
+            QueryError::conflict(format!(
+                "Unable to apply ReferencePath {} to input {}",
+                self.text(),
+                quote(target)
+            ))
         })?;
         *place = result;
         Ok(output)

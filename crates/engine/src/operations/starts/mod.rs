@@ -64,7 +64,9 @@ impl Engine {
         let standing = self.run_in_memory(&revision, Arc::clone(&start)).await?;
 
         let duration_ms = standing.stopped_at.map_or(0, |stopped_at| stopped_at.abs_diff(start.started_at));
-        let billed_ms = duration_ms.max(1).next_multiple_of(BILLED_STEP_MS);
+        // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
+        let billed_ms =
+            duration_ms.saturating_sub(BILLED_STEP_MS / 2).max(1).next_multiple_of(BILLED_STEP_MS);
         let described = describe(&start, standing, included_data, self.clock.now());
         Ok(proto::StartSyncExecutionResponse {
             execution_arn: described.execution_arn,

@@ -1,9 +1,8 @@
-use stepwell_asl::ChoiceRule;
+use stepwell_asl::{ChoiceRule, QueryError};
 use stepwell_json::Value;
 
 use crate::Step;
 use crate::data_flow::Field;
-use crate::fault::Origin;
 use crate::state::Frame;
 use crate::turn::queries::Extra;
 use crate::turn::{Outcome, Problem, Runner};
@@ -29,8 +28,9 @@ impl Runner<'_> {
             return Ok(());
         }
         if default.is_none() {
-            let cause = "No Choice rule matched, and the state has no Default.";
-            return Err(self.state_fault(frame, Origin::State, "States.NoChoiceMatched", cause).into());
+            // The specification says `States.NoChoiceMatched`, which AWS never gives.
+            let cause = "Failed to transition out of the state. The state does not point to a next state.";
+            return Err(QueryError::runtime(cause).into());
         }
         self.observe(frame, Step::Chose(None));
         self.exit_with_input(frame)

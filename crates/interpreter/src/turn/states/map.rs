@@ -1,8 +1,8 @@
-use stepwell_asl::{Items, Map, QueryError, StateKind};
+use stepwell_asl::{Items, Map, QueryError, QueryErrorKind, StateKind};
 use stepwell_json::{Payload, Value};
 
 use crate::data_flow::Field;
-use crate::fault::Fault;
+use crate::fault::{Fault, Origin};
 use crate::history::Progress;
 use crate::limits::{MAP_CONCURRENCY_MAX, frame_bytes_max};
 use crate::map_run::{Item, items_of};
@@ -12,7 +12,7 @@ use crate::turn::feed::Batcher;
 use crate::turn::fields::quoted;
 use crate::turn::flow::Data;
 use crate::turn::queries::Extra;
-use crate::turn::{Outcome, Runner};
+use crate::turn::{Outcome, Problem, Runner};
 
 impl Runner<'_> {
     pub(in crate::turn) fn begin_map(&mut self, frame: &mut Frame, map: &Map) -> Outcome {
@@ -69,7 +69,9 @@ impl Runner<'_> {
     fn find_items(&mut self, frame: &Frame, map: &Map, input: &Data) -> Outcome<Data> {
         let queries = &mut self.queries(frame, Extra::None);
         let items = match &map.items {
-            Items::Path(path) if !path.is_identity() => Data::Tree(path.select(input.value(), queries)?),
+            Items::Path(path) if !path.is_identity() => {
+                Data::Tree(path.select_items(input.value(), queries).map_err(uncatchable)?)
+            }
             Items::Template(template) => Data::Tree(template.evaluate(input.value(), queries)?),
             Items::Path(_) | Items::Input => input.clone(),
         };
@@ -177,5 +179,13 @@ impl Runner<'_> {
             frame.phase = phase;
         }
         Ok(())
+    }
+}
+
+/// An `ItemsPath` that finds nothing ends the execution, with no `MapStateFailed`.
+fn uncatchable(error: QueryError) -> Problem {
+    match error.kind {
+        QueryErrorKind::ReferencePathConflict => Fault::new(Origin::Fatal, error.name(), error.cause).into(),
+        _ => error.into(),
     }
 }

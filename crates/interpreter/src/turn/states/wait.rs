@@ -52,7 +52,7 @@ impl Runner<'_> {
         let computed = self.compute(frame, field, input)?;
         match &computed {
             Computed::Constant(at) => Ok(**at),
-            Computed::Path(path, value) => value.as_str().and_then(parse_timestamp).ok_or_else(|| {
+            Computed::Path(path, value) => value.as_str().and_then(lenient_timestamp).ok_or_else(|| {
                 let (path, value) = (path.text(), unquoted(value));
                 computed.error(format!(
                     "The TimestampPath parameter does not reference a valid {TIMESTAMP_FORMAT}: {path} == {value}"
@@ -66,4 +66,9 @@ impl Runner<'_> {
             }
         }
     }
+}
+
+/// `TimestampPath` also takes a small `z`.
+fn lenient_timestamp(text: &str) -> Option<i64> {
+    parse_timestamp(text).or_else(|| parse_timestamp(&format!("{}Z", text.strip_suffix('z')?)))
 }
