@@ -1,5 +1,5 @@
-import { createStore } from "../lib/store";
 import { session } from "../session/session";
+import { noteAnswer, noteOutage, watchForSilence } from "./connection";
 import { BEYOND_AWS, type Operations } from "./generated";
 
 export type Operation = keyof Operations;
@@ -32,11 +32,39 @@ export const isDenied = (error: unknown): boolean => hasType(error, "AccessDenie
 export const isOutage = (error: unknown): boolean => hasType(error, UNREACHABLE, "ServiceUnavailable");
 export const isTransient = (error: unknown): boolean =>
   isOutage(error) || hasType(error, "ThrottlingException");
+export const isStalePage = (error: unknown): boolean => hasType(error, "InvalidToken");
 export const isMissing = (error: unknown): boolean =>
   error instanceof ApiError && /DoesNotExist|NotFound|InvalidArn/.test(error.type);
 
-/** False from a call that found the server down until one that finds it up. */
-export const isConnected = createStore(true);
+const READ_TIMEOUT_MS = 15_000;
+const CHANGE_TIMEOUT_MS = 60_000;
+/** These answer when a workflow ends, however long that takes. */
+const UNTIMED: Operation[] = ["RunExecution", "StartSyncExecution", "TestState"];
+
+const isRead = (operation: Operation) =>
+  /^(Check|Describe|Get|List|Plan|Poll|Search|Validate)/.test(operation);
+
+let actionSignal: AbortSignal | undefined;
+
+/** While `perform` runs, each call that has no signal of its own ends with this one. */
+export async function withSignal<Result>(
+  signal: AbortSignal,
+  perform: () => Promise<Result>,
+): Promise<Result> {
+  actionSignal = signal;
+  try {
+    return await perform();
+  } finally {
+    if (actionSignal === signal) actionSignal = undefined;
+  }
+}
+
+function unanswered(operation: Operation): ApiError {
+  const advice = isRead(operation)
+    ? "Check that it is running, and try again."
+    : "The request may still have taken effect.";
+  return new ApiError(UNREACHABLE, `The server did not answer. ${advice}`);
+}
 
 async function send(operation: Operation, request: object, signal?: AbortSignal): Promise<unknown> {
   const { token } = session.get();
@@ -51,7 +79,7 @@ async function send(operation: Operation, request: object, signal?: AbortSignal)
     body = await response.json();
   } catch {
     signal?.throwIfAborted();
-    throw new ApiError(UNREACHABLE, "The server did not answer. Check that it is running, and try again.");
+    throw unanswered(operation);
   }
   if (response.ok) return body;
   const { __type: type = UNREACHABLE, message = response.statusText } = body as Partial<
@@ -66,14 +94,23 @@ async function send(operation: Operation, request: object, signal?: AbortSignal)
 export async function call<O extends Operation>(
   operation: O,
   request: Request<O>,
-  signal?: AbortSignal,
+  signal = actionSignal,
 ): Promise<Reply<O>> {
+  const { waitSeconds = 0 } = request as { waitSeconds?: number };
+  const isTimed = !UNTIMED.includes(operation);
+  const timeoutMs = waitSeconds * 1000 + (isRead(operation) ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS);
+  const timeout = isTimed ? AbortSignal.timeout(timeoutMs) : undefined;
+  const stopWatching = isTimed ? watchForSilence(waitSeconds * 1000) : undefined;
   try {
-    const reply = await send(operation, request, signal);
-    isConnected.set(true);
+    const reply = await send(operation, request, AbortSignal.any([signal, timeout].filter((one) => !!one)));
+    noteAnswer();
     return reply as Reply<O>;
-  } catch (error) {
-    if (error instanceof ApiError) isConnected.set(!isOutage(error));
+  } catch (thrown) {
+    const error = thrown === timeout?.reason ? unanswered(operation) : thrown;
+    if (isOutage(error)) noteOutage();
+    else if (error instanceof ApiError) noteAnswer();
     throw error;
+  } finally {
+    stopWatching?.();
   }
 }

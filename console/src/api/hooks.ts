@@ -8,10 +8,22 @@ import {
   type UseQueryResult,
 } from "@tanstack/react-query";
 
-import { call, isTransient, type Operation, type Reply, type Request } from "./client";
+import { call, isTransient, type Operation, type Reply, type Request, withSignal } from "./client";
 
 export const REFRESH_MS = 3000;
+/** For what is costly to ask, or is asked for each row of a table. */
+export const SLOW_REFRESH_MS = 10_000;
 export const RETRY_MS = 1500;
+
+/** How often these are asked again while they are on show, unless their caller says otherwise. */
+const REFRESHES: Partial<Record<Operation, number>> = {
+  DescribeStateMachineAlias: REFRESH_MS,
+  ListExecutions: SLOW_REFRESH_MS,
+  ListQuarantinedExecutions: SLOW_REFRESH_MS,
+  ListTagsForResource: REFRESH_MS,
+  // Its history says sooner that it has ended, but not that it is gone, or that the server hangs.
+  DescribeExecution: SLOW_REFRESH_MS,
+};
 
 // "always", because a browser that is offline can still reach a server on its own machine.
 export const queryClient = new QueryClient({
@@ -37,6 +49,7 @@ export function useApi<O extends Operation>(
     queryKey: [operation, subject, revision],
     queryFn: request ? ({ signal }) => call(operation, request, signal) : skipToken,
     placeholderData: (previous, query) => (query?.queryKey[1] === subject ? previous : undefined) as never,
+    refetchInterval: REFRESHES[operation],
     ...options,
   });
 }
@@ -62,7 +75,15 @@ export function useWholeList<O extends Listing, Item>(
       } while (nextToken);
       return items;
     },
+    refetchInterval: REFRESH_MS,
   });
+}
+
+let latestAction: AbortController | undefined;
+
+/** Ends the requests of the action that is under way. The server may have had one already. */
+export function cancelAction(): void {
+  latestAction?.abort();
 }
 
 /** A change on the server, after which whatever is on show is fetched again. */
@@ -71,7 +92,10 @@ export function useAction<Result, Argument = void>(
   onSuccess?: (result: Result) => void,
 ): UseMutationResult<Result, Error, Argument> {
   return useMutation({
-    mutationFn: perform,
+    mutationFn: (argument) => {
+      latestAction = new AbortController();
+      return withSignal(latestAction.signal, () => perform(argument));
+    },
     onSuccess: (result) => onSuccess?.(result),
     onSettled: () => void queryClient.invalidateQueries(),
   });

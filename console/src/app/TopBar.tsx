@@ -1,9 +1,9 @@
-import { LogOut, Monitor, Moon, Sun, Unplug } from "lucide-react";
+import { LogOut, Monitor, Moon, Sun } from "lucide-react";
 import { Link, useLocation } from "wouter";
 
-import { isConnected } from "../api/client";
 import { useStore } from "../lib/store";
 import { session, signOut } from "../session/session";
+import { Banners } from "../ui/Banners";
 import { IconButton } from "../ui/controls";
 import { paths } from "./paths";
 import { theme } from "./theme";
@@ -26,7 +26,6 @@ export function TopBar() {
   const [path] = useLocation();
   const current = useStore(theme);
   const { token } = useStore(session);
-  const isUp = useStore(isConnected);
   const { icon, next } = THEMES[current];
   return (
     <header>
@@ -54,11 +53,7 @@ export function TopBar() {
           {token && <IconButton icon={LogOut} label="Sign out" onClick={signOut} />}
         </div>
       </div>
-      {!isUp && (
-        <p className="outage" role="alert">
-          <Unplug /> Disconnected. The console keeps trying; check that the server and its database are up.
-        </p>
-      )}
+      <Banners />
     </header>
   );
 }

@@ -54,7 +54,13 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
     <>
       {!mapRunArn && (
         <DialogButton label="Start again" icon={Play}>
-          {(close) => <StartDialog arn={machineArn} input={input} onClose={close} />}
+          {(close) => (
+            <StartDialog
+              arn={execution.stateMachineAliasArn ?? execution.stateMachineVersionArn ?? machineArn}
+              input={input}
+              onClose={close}
+            />
+          )}
         </DialogButton>
       )}
       {status === "RUNNING" && (

@@ -3,7 +3,7 @@ import { useMemo } from "react";
 
 import { call } from "../api/client";
 import type { DescribeStateMachineResponse } from "../api/generated";
-import { useApi } from "../api/hooks";
+import { SLOW_REFRESH_MS, useApi } from "../api/hooks";
 import { navigate, paths, setQuery, useUrlQuery } from "../app/paths";
 import { ExecutionSearch } from "../executions/ExecutionSearch";
 import { findState, readDefinition } from "../graph/definition";
@@ -22,7 +22,11 @@ import { Tags } from "./Tags";
 import { Versions } from "./Versions";
 
 export function MachinePage({ arn }: { arn: string }) {
-  const query = useApi("DescribeStateMachine", { stateMachineArn: machineOf(arn) });
+  const query = useApi(
+    "DescribeStateMachine",
+    { stateMachineArn: machineOf(arn) },
+    { refetchInterval: SLOW_REFRESH_MS },
+  );
   return <Loaded query={query}>{(machine) => <Machine machine={machine} />}</Loaded>;
 }
 

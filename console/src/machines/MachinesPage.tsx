@@ -111,12 +111,13 @@ function Machines({ machines }: { machines: StateMachineListItem[] }) {
 }
 
 function Outcomes({ machine: { stateMachineArn, type } }: { machine: StateMachineListItem }) {
-  const { data, error } = useApi(
+  const { data, error, failureReason } = useApi(
     "ListExecutions",
     type === "STANDARD" ? { stateMachineArn, maxResults: 10 } : undefined,
   );
   if (type === "EXPRESS") return <small>Express keeps no history</small>;
-  if (error) return <small title={error.message}>Not available</small>;
+  const failure = error ?? failureReason;
+  if (failure) return <small title={failure.message}>Not available</small>;
   if (data?.executions.length === 0) return <small>None yet</small>;
   return (
     <span className="outcomes">

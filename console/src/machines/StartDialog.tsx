@@ -1,14 +1,16 @@
 import { useState } from "react";
+import { Link } from "wouter";
 
-import { call } from "../api/client";
+import { ApiError, call, isOutage } from "../api/client";
 import { useAction, useWholeList } from "../api/hooks";
 import { navigate, paths } from "../app/paths";
-import { qualifier, resourceName } from "../lib/arn";
+import { machineOf, qualifier, resourceName } from "../lib/arn";
 import { prettyJson } from "../lib/json";
 import { saved } from "../lib/storage";
 import { Failure, Payload } from "../ui/Code";
 import { JsonField, SelectField, TextField } from "../ui/controls";
 import { type Closable, Dialog } from "../ui/Dialog";
+import { Notice } from "../ui/feedback";
 import { StatusBadge } from "../ui/Status";
 
 const RECENT_INPUTS_MAX = 8;
@@ -18,39 +20,67 @@ function reveal(element: HTMLElement | null): void {
   element?.scrollIntoView({ block: "nearest" });
 }
 
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+function randomName(): string {
+  const words = [...crypto.getRandomValues(new Uint32Array(4))];
+  return words.map((word) => word.toString(16).padStart(8, "0")).join("-");
+}
+
+const isNameTaken = (error: unknown) => error instanceof ApiError && error.type === "ExecutionAlreadyExists";
+
+const labelOf = (arn: string) => `${/^\d+$/.test(qualifier(arn)) ? "Version" : "Alias"} ${qualifier(arn)}`;
+
+/** `arn` is a machine's, or that of the version or alias to offer first. */
 export function StartDialog({
-  arn,
+  arn: offered,
   isExpress,
   input: given,
   onClose,
 }: { arn: string; isExpress?: boolean; input?: string } & Closable) {
+  const arn = machineOf(offered);
   const memory = saved<string[]>("localStorage", `inputs:${arn}`);
   const recent = memory.read() ?? [];
   const [input, setInput] = useState(given === undefined ? (recent[0] ?? "{}") : prettyJson(given));
   const [name, setName] = useState("");
-  const [stateMachineArn, setStateMachineArn] = useState(arn);
+  const [stateMachineArn, setStateMachineArn] = useState(offered);
+  // Every try has the same name, so that the server refuses to run a second.
+  const [generatedName] = useState(randomName);
+  /** The first request that had no answer. */
+  const [inDoubt, setInDoubt] = useState<string>();
   const aliases =
     useWholeList("ListStateMachineAliases", { stateMachineArn: arn }, (page) => page.stateMachineAliases)
       .data ?? [];
   const versions =
     useWholeList("ListStateMachineVersions", { stateMachineArn: arn }, (page) => page.stateMachineVersions)
       .data ?? [];
-  const targets = [
-    ...aliases.map(({ stateMachineAliasArn: alias }) => [alias, `Alias ${qualifier(alias)}`] as const),
-    ...versions.map(
-      ({ stateMachineVersionArn: version }) => [version, `Version ${qualifier(version)}`] as const,
-    ),
-  ];
+  // What is chosen stays on show, even if it is gone or cannot be listed.
+  const targets = new Set([
+    ...aliases.map((alias) => alias.stateMachineAliasArn),
+    ...versions.map((version) => version.stateMachineVersionArn),
+    offered,
+    stateMachineArn,
+  ]);
+  targets.delete(arn);
+  const pageOf = (execution: string) =>
+    paths.execution(`${arn.replace(":stateMachine:", ":execution:")}:${execution}`);
 
   /** An Express execution has no page, so its outcome is shown here. */
   async function start() {
     if (input.length <= REMEMBERED_LENGTH_MAX)
       memory.write([...new Set([input, ...recent])].slice(0, RECENT_INPUTS_MAX));
-    const request = { stateMachineArn, name: name || undefined, input: input.trim() || "{}" };
-    if (isExpress) return call("StartSyncExecution", request);
-    navigate(paths.execution((await call("StartExecution", request)).executionArn));
+    const request = { stateMachineArn, name: name || generatedName, input: input.trim() || "{}" };
+    try {
+      if (isExpress) return await call("StartSyncExecution", { ...request, name: name || undefined });
+      await call("StartExecution", request);
+    } catch (error) {
+      if (isOutage(error)) setInDoubt(inDoubt ?? JSON.stringify(request));
+      const hasStarted = isNameTaken(error) && !name && inDoubt === JSON.stringify(request);
+      if (!hasStarted) throw error;
+    }
+    navigate(pageOf(request.name));
   }
   const action = useAction(start);
+  const { name: triedName } = JSON.parse(inDoubt ?? "{}") as { name?: string };
   const outcome = action.data;
   return (
     <Dialog title={`Start ${resourceName(arn)}`} isWide submit={{ label: "Start", action }} onClose={onClose}>
@@ -68,13 +98,28 @@ export function StartDialog({
         />
       )}
       <TextField label="Name" placeholder="Generated if left empty" value={name} onChange={setName} />
-      {targets.length > 0 && (
+      {targets.size > 0 && (
         <SelectField
           label="Run"
-          options={[[arn, "The current definition"], ...targets]}
+          options={[
+            [arn, "The current definition"],
+            ...[...targets].map((target) => [target, labelOf(target)] as const),
+          ]}
           value={stateMachineArn}
           onChange={setStateMachineArn}
         />
+      )}
+      {triedName && (
+        <Notice tone="warning" title="An earlier try had no answer">
+          {isExpress ? (
+            "It may have run. Express cannot tell, so Start runs it once more."
+          ) : (
+            <>
+              It may have started, as <Link href={pageOf(triedName)}>{triedName}</Link>. Unless you change the
+              name, Start will not run a second.
+            </>
+          )}
+        </Notice>
       )}
       {outcome && (
         <div className="stack" role="status" ref={reveal}>

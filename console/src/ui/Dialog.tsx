@@ -3,7 +3,8 @@ import type { UseMutationResult } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 
-import { useAction } from "../api/hooks";
+import { cancelAction, useAction } from "../api/hooks";
+import { cancelledDialog } from "./Banners";
 import { Button, IconButton, type Look } from "./controls";
 import { ActionError } from "./feedback";
 
@@ -28,9 +29,16 @@ interface DialogProps extends Closable {
 export function Dialog({ title, description, submit, isWide, children, onClose }: DialogProps) {
   const [opener] = useState(document.activeElement);
   const body = useRef<HTMLDivElement>(null);
+  function close() {
+    if (submit?.action.isPending) {
+      cancelAction();
+      cancelledDialog.set(title);
+    }
+    onClose();
+  }
   // Radix's own overlay adds a style element, which the Content-Security-Policy forbids.
   return (
-    <Radix.Root open onOpenChange={onClose}>
+    <Radix.Root open onOpenChange={close}>
       <Radix.Portal>
         <div className="backdrop">
           <Radix.Content
@@ -53,7 +61,7 @@ export function Dialog({ title, description, submit, isWide, children, onClose }
             >
               <div className="dialog-head">
                 <Radix.Title>{title}</Radix.Title>
-                <IconButton icon={X} label="Close the dialog" onClick={onClose} />
+                <IconButton icon={X} label="Close the dialog" onClick={close} />
               </div>
               <div className="dialog-body stack" ref={body}>
                 {description && <Radix.Description className="muted">{description}</Radix.Description>}
@@ -61,7 +69,7 @@ export function Dialog({ title, description, submit, isWide, children, onClose }
               </div>
               <div className="dialog-foot">
                 <ActionError error={submit?.action.error ?? null} />
-                <Button onClick={onClose}>{submit && !submit.action.isSuccess ? "Cancel" : "Close"}</Button>
+                <Button onClick={close}>{submit && !submit.action.isSuccess ? "Cancel" : "Close"}</Button>
                 {submit && (
                   <Button
                     type="submit"

@@ -11,8 +11,12 @@ import {
 } from "lucide-react";
 import type { ReactNode } from "react";
 
-import { isDenied, isMissing } from "../api/client";
+import { isDenied, isMissing, isStalePage } from "../api/client";
+import { outage } from "../api/connection";
+import { setQuery } from "../app/paths";
+import { useStore } from "../lib/store";
 import { Button, LinkButton } from "./controls";
+import { Time } from "./layout";
 
 export function Loading({ label = "Loading" }: { label?: string }) {
   return (
@@ -85,6 +89,14 @@ export function LoadError({ error, onRetry }: { error: Error; onRetry: () => voi
       </Empty>
     );
   }
+  if (isStalePage(error)) {
+    const restart = <Button onClick={() => setQuery({ page: undefined })}>Go to the first page</Button>;
+    return (
+      <Empty icon={SearchX} title="There is no such page" action={restart}>
+        The address names a page of some other list.
+      </Empty>
+    );
+  }
   return (
     <Empty
       icon={CircleAlert}
@@ -96,7 +108,7 @@ export function LoadError({ error, onRetry }: { error: Error; onRetry: () => voi
   );
 }
 
-/** A query's data, once there is some. */
+/** A query's data, once there is some. If a refresh fails, the data stays, and is marked as old. */
 export function Loaded<Data>({
   query,
   children,
@@ -104,6 +116,28 @@ export function Loaded<Data>({
   query: UseQueryResult<Data>;
   children: (data: Data) => ReactNode;
 }) {
-  if (query.error) return <LoadError error={query.error} onRetry={() => void query.refetch()} />;
-  return query.data === undefined ? <Loading /> : children(query.data);
+  const { data, error, dataUpdatedAt, isPlaceholderData } = query;
+  const isDisconnected = useStore(outage) !== undefined;
+  if (error && (data === undefined || isDenied(error) || isMissing(error)))
+    return <LoadError error={error} onRetry={() => void query.refetch()} />;
+  // An outage has a banner of its own.
+  const failure = isDisconnected ? null : (error ?? query.failureReason);
+  return (
+    <>
+      {failure && (
+        <div className="stale" role="status">
+          <Notice tone="warning">
+            {data !== undefined && "This may be out of date. "}
+            {data !== undefined && !isPlaceholderData && (
+              <>
+                It is from <Time at={dataUpdatedAt / 1000} />.{" "}
+              </>
+            )}
+            {failure.message}
+          </Notice>
+        </div>
+      )}
+      {data === undefined ? <Loading /> : children(data)}
+    </>
+  );
 }
