@@ -1,10 +1,11 @@
 //! Backups of a running server, and restores, with the commands of docs/operations.md.
 
 use serde_json::json;
-use stepwell_harness::{Api, Deployment, Server, Store, history, output_of, run};
+use stepwell_harness::{Api, Deployment, ROLE_ARN, Server, Signal, Store, history, output_of, run, text};
 use stepwell_testing::Postgres;
 
 use crate::definitions::{callback, machine, pass, task};
+use crate::jobs::{await_cancellations, endless_job};
 use crate::{SHORT_LEASE, serving};
 
 on_both_stores!(
@@ -32,11 +33,16 @@ async fn restore(deployment: &Deployment) -> Server {
         deployment.write("restored/stepwell.db", std::fs::read(deployment.folder().join("backup")).unwrap());
         return deployment.start_command(deployment.stepwell(&["dev", "--data", "restored"])).await;
     }
+    deployment.serve(&restore_postgres(deployment).await, SHORT_LEASE).await
+}
+
+/// Gives the new database's URL.
+async fn restore_postgres(deployment: &Deployment) -> String {
     let url = Postgres::shared().new_database();
     let mut command = deployment.command(Postgres::binaries().join("pg_restore"));
     command.args(["--no-owner", "--single-transaction", "--dbname", &url, "backup"]);
     run(command).await.success();
-    deployment.serve(&url, SHORT_LEASE).await
+    url
 }
 
 /// Gives an execution whose timer was still set when the backup ended.
@@ -136,4 +142,36 @@ async fn a_backup_taken_under_load_is_consistent(store: Store) {
         output_of(&api.closed(execution_arn).await);
         history::assert_complete(&api.history(execution_arn).await);
     }
+}
+
+#[tokio::test]
+async fn a_rehearsal_on_an_api_node_calls_nothing() {
+    let reporting = ["--status-events", "eventbridge", "--execution-logs", "cloudwatch"];
+    let (deployment, mut server) = serving(Store::Postgres, &reporting).await;
+    let group = json!({"logGroupArn": "arn:aws:logs:us-east-1:123456789012:log-group:all:*"});
+    let create = json!({
+        "name": "job", "roleArn": ROLE_ARN, "definition": machine(&[("Load", endless_job())]).to_string(),
+        "loggingConfiguration": {"level": "ALL", "destinations": [{"cloudWatchLogsLogGroup": group}]},
+    });
+    let machine_arn = text(&server.api.call("CreateStateMachine", create).await["stateMachineArn"]);
+    let execution_arn = server.api.start(&machine_arn, "one", &json!({})).await;
+    server.api.event(&execution_arn, "TaskSubmitted").await;
+    server.signal(Signal::TERM);
+    server.exit_status().await;
+    back_up(&deployment).await;
+    let (url, functions) = (restore_postgres(&deployment).await, &deployment.functions);
+    let calls_before = functions.call_count();
+
+    let mut rehearsal = deployment.serve(&url, &[&reporting[..], &["--role", "api"]].concat()).await;
+    rehearsal.api.call("StopExecution", json!({"executionArn": execution_arn})).await;
+    // A node sends all that it means to before it exits.
+    rehearsal.signal(Signal::TERM);
+    rehearsal.exit_status().await;
+    assert_eq!(functions.call_count(), calls_before, "{:#?}", functions.calls());
+
+    let _worker = deployment.serve(&url, &reporting).await;
+    await_cancellations(functions, 1).await;
+    let is_logged =
+        |call: &stepwell_harness::Call| call.payload["logEvents"].to_string().contains("ExecutionAborted");
+    functions.until("the stop's log record", |calls| calls.iter().any(is_logged)).await;
 }

@@ -1,10 +1,10 @@
 //! SIGTERM.
 
 use serde_json::json;
-use stepwell_harness::{Deployment, Server, Signal, Store, eventually, history, output_of};
+use stepwell_harness::{Deployment, Server, Signal, Store, eventually, history, output_of, until};
 
 use crate::definitions::{callback, machine, task};
-use crate::serving;
+use crate::{deployment, serving};
 
 on_both_stores!(
     a_call_that_is_out_finishes_and_the_next_node_goes_on,
@@ -88,4 +88,51 @@ async fn callbacks_are_taken_during_the_drain(store: Store) {
 
     server.restart().await;
     assert_eq!(output_of(&server.api.closed(&waiting_arn).await), true);
+}
+
+#[tokio::test]
+async fn the_default_drain_outlasts_the_longest_call_and_an_idle_node_stops_at_once() {
+    let deployment = deployment(Store::Sqlite).await;
+    let function = "[functions.slow]\ncommand = ['true']\ntimeout_seconds = 3600";
+    for (bindings, seconds) in
+        [("", 1500), (function, 3900), ("[connections.slow]\ntimeout_seconds = 2000", 2300)]
+    {
+        deployment.write("stepwell.toml", bindings);
+        let mut server = deployment.start(&[]).await;
+        server.signal(Signal::TERM);
+        assert!(server.exit_status().await.success());
+        assert!(server.log().contains(&format!("draining for up to {seconds} seconds")), "{}", server.log());
+    }
+}
+
+#[tokio::test]
+async fn abandoned_calls_and_synchronous_executions_are_waited_for() {
+    let deployment = deployment(Store::Sqlite).await;
+    let script = "touch started; until test -e go; do sleep 0.05; done; touch finished";
+    let url = deployment.functions.url();
+    deployment.write(
+        "stepwell.toml",
+        format!("[functions.slow]\ncommand = ['sh', '-c', '{script}']\n[functions.work]\nurl = '{url}'"),
+    );
+    let mut server = deployment.start(&[]).await;
+    let api = server.api.clone();
+    let execution_arn =
+        api.start(&api.create("slow", &machine(&[("Work", task("slow"))])).await, "one", &json!({})).await;
+    until("the command to start", || deployment.folder().join("started").exists()).await;
+    api.call("StopExecution", json!({"executionArn": execution_arn})).await;
+    let express_arn =
+        api.create_of_type("EXPRESS", "quick", &machine(&[("A", task("work")), ("B", task("work"))])).await;
+    let start = json!({"stateMachineArn": express_arn, "input": r#"{"gate": "drain"}"#});
+
+    let (reply, ()) = tokio::join!(api.call("StartSyncExecution", start), async {
+        deployment.functions.nth_call(0).await;
+        server.signal(Signal::TERM);
+        until("the drain", || server.log().contains("draining")).await;
+        deployment.functions.open("drain");
+    });
+    assert_eq!(output_of(&reply), json!({"gate": "drain"}));
+    until("the node to wait", || server.log().contains("waiting for abandoned calls")).await;
+    deployment.write("go", "");
+    assert!(server.exit_status().await.success());
+    assert!(deployment.folder().join("finished").exists());
 }

@@ -1,12 +1,15 @@
 //! `.sync` tasks on moto. Athena's queries stand for all jobs in the ways that one can end.
 
 use serde_json::{Value, json};
-use stepwell_harness::{Api, Moto, ROLE_ARN, Store, eventually, history, output_of, text};
+use stepwell_harness::{Api, Call, Functions, Moto, ROLE_ARN, Store, eventually, history, output_of, text};
 
 use crate::definitions::{call_aws, chain, machine, service, with};
-use crate::{SHORT_LEASE, deployment};
+use crate::{SHORT_LEASE, deployment, serving};
 
-on_both_stores!(a_job_is_followed_across_a_crash_and_cancelled_with_its_task);
+on_both_stores!(
+    a_job_is_followed_across_a_crash_and_cancelled_with_its_task,
+    a_cancellation_outlives_its_node_and_an_outage,
+);
 
 const QUERIES: &str = "athena::execution";
 
@@ -170,4 +173,63 @@ async fn other_services_jobs_end_with_their_descriptions() {
         let description = output_of(&server.api.closed(execution_arn).await);
         assert_eq!(description.pointer(pointer), Some(&json!(status)), "{description}");
     }
+}
+
+const START: &str = "AWSGlue.StartJobRun";
+const CANCEL: &str = "AWSGlue.BatchStopJobRun";
+
+/// A job that never ends. The test's functions play Glue, and their echo of the request names the run.
+pub fn endless_job() -> Value {
+    service("glue:startJobRun.sync", json!({"JobName": "load", "JobRunId": "run-1"}))
+}
+
+pub async fn await_cancellations(functions: &Functions, count: usize) {
+    let is_for_the_job =
+        |call: &&Call| call.operation() == Some(CANCEL) && call.payload["JobRunIds"] == json!(["run-1"]);
+    functions.until("a cancellation", |calls| calls.iter().filter(is_for_the_job).count() >= count).await;
+}
+
+async fn a_cancellation_outlives_its_node_and_an_outage(store: Store) {
+    let (deployment, mut server) = serving(store, SHORT_LEASE).await;
+    let functions = &deployment.functions;
+    functions.hold(CANCEL);
+    let execution_arn = start(&server.api, "stopped", endless_job()).await;
+    server.api.event(&execution_arn, "TaskSubmitted").await;
+    server.api.call("StopExecution", json!({"executionArn": execution_arn})).await;
+    await_cancellations(functions, 1).await;
+
+    functions.set_down(true);
+    server.restart().await;
+    await_cancellations(functions, 3).await;
+}
+
+#[tokio::test]
+async fn a_job_is_cancelled_if_another_node_stops_its_execution_while_it_starts() {
+    let (deployment, front) = serving(Store::Postgres, &["--role", "api"]).await;
+    let _worker = deployment.start(&["--role", "worker"]).await;
+    let functions = &deployment.functions;
+    functions.hold(START);
+    let execution_arn = start(&front.api, "stopped", endless_job()).await;
+    functions.nth_call(0).await;
+    front.api.call("StopExecution", json!({"executionArn": execution_arn})).await;
+    functions.open(START);
+    await_cancellations(functions, 1).await;
+}
+
+#[tokio::test]
+async fn long_calls_to_a_service_hold_up_no_poll_or_cancellation() {
+    let (deployment, server) = serving(Store::Sqlite, &["--call-concurrency", "1"]).await;
+    let (api, functions) = (&server.api, &deployment.functions);
+    let execution_arn = start(api, "running", endless_job()).await;
+    api.event(&execution_arn, "TaskSubmitted").await;
+    functions.hold(START);
+    start(api, "starting", endless_job()).await;
+    let is_polled_behind_a_start = |calls: &[Call]| {
+        let mut operations = calls.iter().skip(1).filter_map(|call| call.operation());
+        operations.any(|operation| operation == START)
+            && operations.any(|operation| operation == "AWSGlue.GetJobRun")
+    };
+    functions.until("a poll", is_polled_behind_a_start).await;
+    api.call("StopExecution", json!({"executionArn": execution_arn})).await;
+    await_cancellations(functions, 1).await;
 }

@@ -35,6 +35,7 @@ mod definitions;
 mod deploy;
 mod distributed_map;
 mod drain;
+mod events;
 mod everyday;
 mod examples;
 mod execution_logs;

@@ -15,10 +15,12 @@ use crate::catalog::Catalog;
 use crate::cluster::Cluster;
 use crate::runtime::map_runs::Room;
 use crate::runtime::{
-    Actors, Batches, Clock, Entropy, HeavyWork, Hints, HttpTraces, Lanes, Lease, LogQueue, Metrics,
+    Actors, Balance, Batches, Clock, Entropy, HeavyWork, Hints, HttpTraces, Lanes, Lease, LogQueue, Metrics,
     Stewardship,
 };
 use crate::{ApiError, Config, ErrorKind, Identity, JoinError, Role, Targets};
+
+const IDLE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A handle on a running node.
 #[derive(Clone)]
@@ -50,8 +52,9 @@ pub struct Node {
     pub(crate) draining: CancellationToken,
     /// Holds a token for each stored execution that has a call out.
     pub(crate) calling: TaskTracker,
-    /// Of jobs that are no longer wanted.
-    pub(crate) cancellations: TaskTracker,
+    /// Every call that is out, abandoned or not, and every execution that runs in memory.
+    pub(crate) under_way: TaskTracker,
+    pub(crate) owed: Balance,
     /// From here on nothing that callers wait for happens on this node.
     pub(crate) drained: CancellationToken,
     pub(crate) stopped: CancellationToken,
@@ -96,7 +99,8 @@ impl Engine {
             outbox_filled: Notify::new(),
             draining: CancellationToken::new(),
             calling: TaskTracker::new(),
-            cancellations: TaskTracker::new(),
+            under_way: TaskTracker::new(),
+            owed: Balance::default(),
             drained: CancellationToken::new(),
             stopped: CancellationToken::new(),
             entropy,
@@ -147,12 +151,36 @@ impl Engine {
         self.drained.cancel();
     }
 
+    /// For a node that stops: returns a short while after its last call, so that a stalled client or a
+    /// silent database does not get the patience that is meant for calls.
+    pub async fn until_idle(&self) {
+        self.calling.close();
+        self.under_way.close();
+        loop {
+            self.calling.wait().await;
+            self.under_way.wait().await;
+            tokio::time::sleep(IDLE_PATIENCE).await;
+            if self.calling.is_empty() && self.under_way.is_empty() {
+                return;
+            }
+        }
+    }
+
     /// Waits for the calls that are out, then hands what is left to other nodes. Returns how many
     /// executions were still busy when `patience` ran out.
     pub async fn stop(&self, patience: Duration) -> usize {
         self.draining.cancel();
-        self.cancellations.close();
-        let finished = self.actors.until_none().then(|()| self.cancellations.wait());
+        self.under_way.close();
+        if !patience.is_zero() && self.calling.is_empty() && !self.under_way.is_empty() {
+            tracing::info!(calls = self.under_way.len(), "waiting for abandoned calls to end");
+        }
+        let finished = async {
+            tokio::select! {
+                biased;
+                () = self.actors.until_none().then(|()| self.under_way.wait()) => {}
+                () = self.until_idle() => {}
+            }
+        };
         _ = tokio::time::timeout(patience, finished).await;
         self.log_queue.flush(patience).await;
         let unfinished = self.actors.count();

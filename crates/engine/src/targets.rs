@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use stepwell_asl::Resource;
 use stepwell_integrations::{
-    EventDestination, Integrations, LogRecord, LogStream, OperationError, Outcome, Request, Route,
+    EventDestination, Integrations, LogRecord, LogStream, OperationError, Outcome, Request, Route, Setback,
 };
 use stepwell_interpreter::{Call, Start};
 use stepwell_json::{Payload, Value};
@@ -23,7 +23,16 @@ pub trait Targets: Send + Sync {
         None
     }
 
-    async fn cancel_job(&self, _request: &Request, _response: &Payload) -> Result<(), OperationError> {
+    async fn cancel_job(&self, _request: &Request, _response: &Payload) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    /// Whether [`Self::call`] only accepts this, and leaves the engine to deliver it.
+    fn is_event(&self, _resource: &Resource, _parameters: &Payload) -> bool {
+        false
+    }
+
+    async fn deliver_event(&self, _request: &Request) -> Result<(), Setback> {
         Ok(())
     }
 
@@ -78,8 +87,16 @@ impl Targets for Integrations {
         self.poll_job(request, response, age).await
     }
 
-    async fn cancel_job(&self, request: &Request, response: &Payload) -> Result<(), OperationError> {
+    async fn cancel_job(&self, request: &Request, response: &Payload) -> Result<(), Setback> {
         self.cancel_job(request, response).await
+    }
+
+    fn is_event(&self, resource: &Resource, parameters: &Payload) -> bool {
+        self.is_event(resource, parameters)
+    }
+
+    async fn deliver_event(&self, request: &Request) -> Result<(), Setback> {
+        self.deliver_event(request).await
     }
 
     fn buckets(&self) -> Arc<Buckets> {

@@ -18,6 +18,7 @@ mod outcome;
 mod parameters;
 mod reporting;
 mod services;
+mod setback;
 mod transport;
 
 use std::collections::HashMap;
@@ -41,6 +42,7 @@ pub use mocks::Mocks;
 pub use outcome::{NOT_PERMITTED, Outcome};
 pub use reporting::{EventDestination, LogRecord, LogStream};
 pub use services::{OwnCall, ServiceRules, check_mock};
+pub use setback::Setback;
 pub use stepwell_aws::Strictness;
 
 use binding::BoundFunction;
@@ -193,7 +195,7 @@ impl Integrations {
     }
 
     /// Tries once to stop the job of a `.sync` task, whose call returned `response`.
-    pub async fn cancel_job(&self, request: &Request, response: &Payload) -> Result<(), OperationError> {
+    pub async fn cancel_job(&self, request: &Request, response: &Payload) -> Result<(), Setback> {
         let Some(ServiceTask::Optimized(task)) = ServiceTask::of(&request.resource) else { return Ok(()) };
         Ok(task.cancel(&self.aws, request, response.value()).await?)
     }

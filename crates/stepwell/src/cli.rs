@@ -106,9 +106,9 @@ pub struct ServerArguments {
     #[arg(long, env = "STEPWELL_LEASE_SECONDS", default_value_t = 10, value_name = "N")]
     #[arg(value_parser = value_parser!(u64).range(1..=3600))]
     pub lease_seconds: u64,
-    /// How long a node that is told to stop waits for its calls
-    #[arg(long, env = "STEPWELL_DRAIN_SECONDS", default_value_t = 25, value_name = "N")]
-    pub drain_seconds: u32,
+    /// The longest that a node which is told to stop waits for its calls. Unset, longer than any can last
+    #[arg(long, env = "STEPWELL_DRAIN_SECONDS", value_name = "N")]
+    pub drain_seconds: Option<u32>,
     /// Executions in memory at once; past it, starts are throttled
     #[arg(long, env = "STEPWELL_MAX_ACTIVE_EXECUTIONS", default_value_t = 20_000, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]

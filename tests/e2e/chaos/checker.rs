@@ -20,6 +20,7 @@ pub enum Promise {
     TrueResults,
     ChildStartsOnce,
     ExpressRuns,
+    EventsArrive,
     NothingStuck,
 }
 
@@ -68,7 +69,7 @@ pub async fn check(clients: &Clients) -> Vec<Violation> {
         .require(quarantined.is_empty(), Promise::WholeHistory, || format!("in quarantine: {quarantined:?}"));
     println!(
         "checked {} Standard executions ({} children), {} events, {} attempts ({} in doubt, {} sent again with their key), \
-         {} callbacks and activity results, {} stops, {} redrives, {} Express executions",
+         {} callbacks and activity results, {} stops, {} redrives, {} Express executions and events for functions",
         checker.names.len(),
         checker.children.len(),
         checker.events,
@@ -180,7 +181,12 @@ impl Checker {
                 "Submitted" if starts_child => _ = self.submitted_children.insert(label.clone()),
                 "Succeeded" => {
                     let is_own = label_in(&details["output"]).as_ref() == Some(&label);
-                    self.require(is_own, Promise::TrueResults, || format!("{label} got {details}"));
+                    let is_acceptance = details["output"]
+                        .as_str()
+                        .is_some_and(|output| output.contains(r#""StatusCode":202"#));
+                    self.require(is_own || is_acceptance, Promise::TrueResults, || {
+                        format!("{label} got {details}")
+                    });
                     self.succeeded.insert(label.clone());
                 }
                 _ => self.calls_in_doubt += usize::from(details["error"] == "Lambda.SdkClientException"),
@@ -205,6 +211,9 @@ impl Checker {
                 _ => (self.names.contains(name), Promise::AcknowledgedIsDurable),
             };
             self.require(exists || !job.is_acknowledged, promise, || format!("{name} is lost: {job:?}"));
+            let is_owed =
+                job.machine == Machine::Event && job.is_acknowledged && !journal.finished.contains(name);
+            self.require(!is_owed, Promise::EventsArrive, || format!("the event of {name} is lost"));
         }
         for (label, keys) in &journal.deliveries {
             let is_express = job_of(label).is_some_and(|job| job.machine == Machine::Express);

@@ -56,7 +56,8 @@ impl Clients {
     /// Waits for room, and leaves the job running.
     pub async fn submit(&self, machine: Machine, dice: &mut StdRng) {
         let room = Arc::clone(&self.room).acquire_owned().await.unwrap();
-        let is_stop_sent = dice.random_bool(0.1) && ![Machine::Express, Machine::Fragile].contains(&machine);
+        let is_stop_sent =
+            dice.random_bool(0.1) && ![Machine::Express, Machine::Fragile, Machine::Event].contains(&machine);
         let stop_after = is_stop_sent.then(|| Duration::from_millis(dice.random_range(0..200)));
         let redrives = machine == Machine::Fragile || (is_stop_sent && dice.random());
         let name = format!("job{}", self.journal.lock().jobs.len());
@@ -87,10 +88,12 @@ impl Clients {
         // An earlier try may have started it, and it may have closed since.
         let started = self.call("StartExecution", &start, "ExecutionAlreadyExists").await;
         note(&|job| (job.is_acknowledged, job.start_date) = (true, started.get("startDate").cloned()));
+        while [Machine::Express, Machine::Event].contains(&machine)
+            && !self.journal.lock().finished.contains(name)
+        {
+            sleep(Duration::from_millis(100)).await;
+        }
         if machine == Machine::Express {
-            while !self.journal.lock().finished.contains(name) {
-                sleep(Duration::from_millis(100)).await;
-            }
             return;
         }
         if let Some(delay) = stop_after {
@@ -127,8 +130,8 @@ impl Clients {
     async fn follow(self, functions: Functions) {
         loop {
             for call in functions.take_calls().await {
-                let key =
-                    (call.path == "/idempotent-work").then(|| call.header("idempotency-key").to_owned());
+                let may_repeat = call.path == "/idempotent-work" || call.payload["isEvent"] == true;
+                let key = may_repeat.then(|| call.header("idempotency-key").to_owned());
                 self.receive(text(&call.payload["attempt"]), key, call.payload.get("token").cloned());
             }
         }

@@ -6,7 +6,7 @@ use crate::definitions::{chain, machine, service, task, with};
 
 pub const ACTIVITY_ARN: &str = "arn:aws:states:us-east-1:123456789012:activity:pack";
 
-/// The state whose call shows that an Express execution ran to its end.
+/// The state whose call shows that an Express execution ran to its end, or that an event arrived.
 pub const LAST_STATE: &str = "Last";
 
 /// Tells each attempt in the run from every other.
@@ -24,16 +24,18 @@ pub enum Machine {
     /// Fails until it is redriven.
     Fragile,
     Express,
+    /// Closes as soon as its event is accepted.
+    Event,
 }
 
 use Machine::*;
 
 impl Machine {
-    pub const ALL: [Self; 8] = [Chain, Fan, Callbacks, Activity, Parent, Child, Fragile, Express];
+    pub const ALL: [Self; 9] = [Chain, Fan, Callbacks, Activity, Parent, Child, Fragile, Express, Event];
 
     /// What clients start.
-    pub const MIX: [Self; 10] =
-        [Chain, Chain, Chain, Fan, Callbacks, Activity, Parent, Fragile, Express, Express];
+    pub const MIX: [Self; 11] =
+        [Chain, Chain, Chain, Fan, Callbacks, Activity, Parent, Fragile, Express, Express, Event];
 
     pub fn arn(self) -> String {
         format!("arn:aws:states:us-east-1:123456789012:stateMachine:{self:?}")
@@ -72,6 +74,12 @@ impl Machine {
                 vec![("A", work()), ("B", failing("Execution.RedriveCount = 0", "NotYet")), ("C", work())]
             }
             Express => vec![("A", work()), (LAST_STATE, work())],
+            Event => {
+                let payload = json!({"attempt": LABEL, "isEvent": true, "sleepMs": 200});
+                let arguments =
+                    json!({"FunctionName": "work", "InvocationType": "Event", "Payload": payload});
+                vec![(LAST_STATE, retried(service("lambda:invoke", arguments)))]
+            }
         })
     }
 }

@@ -28,7 +28,7 @@ async fn the_json_log_holds_no_payload_or_secret_at_any_level() {
     ];
     let machine_arn = server.api.create("orders", &machine(&states)).await;
     server.api.closed(&server.api.start(&machine_arn, "one", &json!({"card": "hidden-card"})).await).await;
-    assert_eq!(deployment.functions.call_count(), 4);
+    deployment.functions.nth_call(3).await;
     server.signal(Signal::TERM);
     server.exit_status().await;
 

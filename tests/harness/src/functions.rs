@@ -22,6 +22,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// Of a call to AWS in its JSON protocol.
+    pub fn operation(&self) -> Option<&str> {
+        self.headers.get("x-amz-target")?.to_str().ok()
+    }
+
     pub fn header(&self, name: &str) -> &str {
         self.headers
             .get(name)
@@ -40,6 +45,7 @@ pub struct Functions {
     url: Arc<str>,
     calls: watch::Sender<Vec<Call>>,
     open_gates: watch::Sender<HashSet<String>>,
+    held_operations: watch::Sender<HashSet<String>>,
     is_down: watch::Sender<bool>,
 }
 
@@ -48,8 +54,8 @@ impl Functions {
     pub async fn start() -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("bind a loopback port");
         let url = format!("http://{}", listener.local_addr().expect("read a bound address")).into();
-        let (calls, open_gates, is_down) = Default::default();
-        let functions = Self { url, calls, open_gates, is_down };
+        let (calls, open_gates, held_operations, is_down) = Default::default();
+        let functions = Self { url, calls, open_gates, held_operations, is_down };
         let routes = Router::new().fallback(answer).with_state(functions.clone());
         tokio::spawn(axum::serve(listener, routes).into_future());
         functions
@@ -61,6 +67,11 @@ impl Functions {
 
     pub fn open(&self, gate: &str) {
         self.open_gates.send_modify(|gates| _ = gates.insert(gate.into()));
+    }
+
+    /// Holds calls to an AWS operation, such as `AWSGlue.StartJobRun`, at a gate of that name.
+    pub fn hold(&self, operation: &str) {
+        self.held_operations.send_modify(|operations| _ = operations.insert(operation.into()));
     }
 
     /// While it is down, it records each call and answers 503.
@@ -109,11 +120,13 @@ async fn answer(
 ) -> (StatusCode, String) {
     let payload: Value = serde_json::from_str(&body).unwrap_or_default();
     let call = Call { path: uri.path().into(), headers, payload: payload.clone() };
+    let held =
+        call.operation().and_then(|operation| functions.held_operations.borrow().get(operation).cloned());
     functions.calls.send_modify(|calls| calls.push(call));
     if *functions.is_down.borrow() {
         return (StatusCode::SERVICE_UNAVAILABLE, String::new());
     }
-    if let Some(gate) = payload["gate"].as_str() {
+    if let Some(gate) = payload["gate"].as_str().or(held.as_deref()) {
         _ = functions.open_gates.subscribe().wait_for(|gates| gates.contains(gate)).await;
     }
     if let Some(milliseconds) = payload["sleepMs"].as_u64() {

@@ -9,13 +9,14 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use stepwell_access::Permissions;
 use stepwell_asl::Pattern;
-use stepwell_integrations::{Outcome, OwnCall, Request, Route, is_http_task};
+use stepwell_integrations::{OperationError, Outcome, OwnCall, Request, Route, is_http_task};
 use stepwell_interpreter::{AttemptId, Call, CallOutcome, Effect, Failure, Start, Stimulus, Verdict};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::children;
-use super::lanes::Permit;
+use super::lanes::{Permit, beside};
+use super::owed::Errand;
 use crate::{Caller, Engine};
 
 #[derive(Default)]
@@ -111,7 +112,10 @@ impl Calls {
             match effect {
                 Effect::Call(call) => self.send(engine, start, call),
                 Effect::PollJob(job) => engine.poll_job(start, job),
-                Effect::CancelJob(job) => engine.cancel_job(start, job.call, job.response),
+                Effect::CancelJob(job) => {
+                    let cancellation = engine.clone().cancel_job(Arc::clone(start), job.call, job.response);
+                    engine.spawn(engine.under_way.track_future(cancellation));
+                }
                 Effect::Abandon { attempt, .. } => _ = self.out.remove(&attempt),
                 _ => {}
             }
@@ -124,7 +128,11 @@ impl Calls {
         let ((recorded, fate), (reply, outcome)) = (oneshot::channel(), oneshot::channel());
         self.out.insert(attempt, recorded);
         let departure = Departure { permit: self.reserved.remove(&attempt), depth: self.depth, reply, fate };
-        engine.spawn(engine.clone().make_call(Arc::clone(start), call, departure));
+        engine.spawn(engine.under_way.track_future(engine.clone().make_call(
+            Arc::clone(start),
+            call,
+            departure,
+        )));
         self.news.push(Box::pin(outcome.map(move |outcome| {
             let fault = |_| CallOutcome::Unusable("Stepwell failed while it made the call".into());
             News::Ended(attempt, outcome.unwrap_or_else(fault))
@@ -157,6 +165,10 @@ impl Engine {
             return route;
         }
         let route = self.targets.route(&call.resource, &call.parameters);
+        if self.targets.is_event(&call.resource, &call.parameters) {
+            // The task only stores the event, which it can do again, and while the function is busy.
+            return Route { idempotent: true, ..beside(&route, "events") };
+        }
         Route { idempotent: route.idempotent || children::is_child_start(&call.resource), ..route }
     }
 
@@ -176,6 +188,9 @@ impl Engine {
     /// As on AWS, a call is not interrupted when its task ends without it. It keeps its permit to its end.
     async fn make_call(self, start: Arc<Start>, call: Call, departure: Departure) {
         let Departure { permit, depth, reply, mut fate } = departure;
+        // Until a turn has the response, the job may yet need cancelling.
+        let jobs = isize::from(starts_job(&call));
+        self.owed.add(jobs);
         let (mut pending, began_at) = (pin!(self.call(&start, call.clone(), depth)), Instant::now());
         let (outcome, is_abandoned) = tokio::select! {
             biased;
@@ -201,8 +216,9 @@ impl Engine {
             && (is_abandoned || fate.await.is_err())
             && !self.stopped.is_cancelled()
         {
-            self.cancel_job(&start, call, response);
+            Box::pin(self.clone().cancel_job(Arc::clone(&start), call, response)).await;
         }
+        self.owed.add(-jobs);
     }
 
     async fn call(&self, start: &Start, call: Call, depth: usize) -> CallOutcome {
@@ -220,6 +236,7 @@ impl Engine {
             let requester = self.task_requester(start, permissions);
             return caller.scope(self.call_child(start, &call, requester)).await;
         }
+        let event = self.targets.is_event(&call.resource, &call.parameters).then(|| call.clone());
         let mut request =
             Request { traceparent: caller.traceparent.clone(), ..request_for(start, call, permissions) };
         if is_http_task(&request.resource) {
@@ -230,7 +247,19 @@ impl Engine {
                 let requester = self.task_requester(start, request.permissions.clone());
                 outcome_of(caller.scope(self.answer_own_call(own_call, requester, depth)).await)
             }
-            None => outcome_of(self.targets.call(request).await),
+            None => match (self.targets.call(request).await, event) {
+                (Outcome::Returned(acceptance), Some(event)) => {
+                    let errand = Errand::Event { traceparent: caller.traceparent };
+                    match Box::pin(self.owe(errand, start, &event)).await {
+                        Ok(()) => CallOutcome::Returned(acceptance),
+                        Err(OperationError { code, message }) => CallOutcome::Failed(Failure::new(
+                            code.as_deref().unwrap_or("Lambda.ServiceException"),
+                            message,
+                        )),
+                    }
+                }
+                (outcome, _) => outcome_of(outcome),
+            },
         }
     }
 }

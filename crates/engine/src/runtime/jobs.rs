@@ -1,5 +1,5 @@
 //! Polls and cancels the jobs of `.sync` tasks. Neither holds the execution in memory or under a lease:
-//! the next poll is on a durable timer already, and a cancellation is a best effort.
+//! the next poll is on a durable timer already, and a cancellation is [owed](super::owed).
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use stepwell_json::Payload;
 
 use super::calls::request_for;
 use super::lanes::beside;
+use super::owed::Errand;
 use crate::Engine;
 
 impl Engine {
@@ -32,16 +33,10 @@ impl Engine {
         });
     }
 
-    /// A node that is told to stop waits for its cancellations.
-    pub(super) fn cancel_job(&self, start: &Start, call: Call, response: Payload) {
-        let (engine, lane) = (self.clone(), self.lanes.of(&beside(&self.route(&call, 0), "cancellations")));
-        let Ok(permissions) = self.permissions(start, &call) else { return };
-        let request = request_for(start, call, permissions);
-        self.spawn(self.cancellations.track_future(async move {
-            let _permit = lane.enter().await;
-            if let Err(error) = engine.targets.cancel_job(&request, &response).await {
-                tracing::warn!(execution = request.execution_arn, %error, "cannot cancel a job that is no longer wanted");
-            }
-        }));
+    /// For a job whose cancellation no turn has committed.
+    pub(super) async fn cancel_job(self, start: Arc<Start>, call: Call, response: Payload) {
+        if let Err(error) = self.owe(Errand::Cancellation { response }, &start, &call).await {
+            tracing::error!(execution = start.execution_arn, %error, "cannot cancel a job that is no longer wanted");
+        }
     }
 }

@@ -54,7 +54,7 @@ impl Lanes {
     }
 }
 
-/// The lane for brief requests about a service's jobs, which its long calls must not crowd out.
+/// A lane for brief requests that go with a route's calls, which long calls must not crowd out.
 pub fn beside(route: &Route, purpose: &str) -> Route {
     Route { lane: format!("{purpose}:{}", route.lane).into(), concurrency: None, idempotent: false }
 }

@@ -27,6 +27,7 @@ impl Engine {
         revision: &Revision,
         execution: &mut Execution,
     ) -> Result<(), ApiError> {
+        let _under_way = self.under_way.token();
         let mut calls = Calls::at_depth(own_calls::depth());
         let mut stimuli = Vec::new();
         loop {

@@ -11,7 +11,8 @@ use stepwell_store::{
 use uuid::Uuid;
 
 use super::listing::status_code;
-use super::map_runs::{Letter, is_job};
+use super::map_runs::Letter;
+use super::stored_jobs::is_part_of_map_run;
 use crate::catalog::MachineDocument;
 use crate::search::Facts;
 use crate::{ApiError, Engine, ErrorKind};
@@ -58,7 +59,7 @@ impl Engine {
         failure: Failure,
         now: i64,
     ) -> Result<bool, ApiError> {
-        if is_job(&snapshot) {
+        if is_part_of_map_run(&snapshot) {
             return Err(ApiError::validation(
                 "This is part of a Map Run. Resume it, or stop the Map Run's execution",
             ));

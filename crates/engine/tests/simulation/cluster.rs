@@ -77,7 +77,7 @@ impl Cluster {
     fn connect(&self, role: Role) -> (Arc<Link>, Arc<FakeTargets>) {
         let name = format!("{role:?}-{:04}", self.world.dice.roll(0..10_000));
         let link = Arc::new(Link::new(Arc::clone(&self.world), name));
-        (Arc::clone(&link), Arc::new(FakeTargets { link, queue: self.queue.clone() }))
+        (Arc::clone(&link), Arc::new(FakeTargets { role, link, queue: self.queue.clone() }))
     }
 
     pub async fn launch(&self, role: Role) {

@@ -17,6 +17,8 @@ pub struct Journal {
     pub jobs: Vec<Job>,
     pub calls: BTreeMap<Label, Vec<Call>>,
     pub answers: BTreeMap<Label, Vec<Answer>>,
+    /// The key of each event that a function took, and of each cancellation of a job.
+    pub owed_calls: BTreeMap<Label, Vec<Uuid>>,
     /// Refusals that no client should ever get.
     pub surprises: Vec<String>,
 }

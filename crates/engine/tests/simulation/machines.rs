@@ -8,6 +8,9 @@ pub const HEARTBEAT_SECONDS: i64 = 4;
 /// The state whose call shows that an Express execution ran to its end.
 pub const LAST_EXPRESS_STATE: &str = "Last";
 
+pub const EVENT_STATE: &str = "Event";
+pub const JOB_STATE: &str = "Job";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Machine {
     Chain,
@@ -20,13 +23,23 @@ pub enum Machine {
     /// Fails until it is redriven.
     Fragile,
     Express,
+    /// Sends events, and runs jobs that a stop must cancel.
+    Owing,
 }
 
 type Step = (&'static str, Value);
 
 impl Machine {
-    pub const STARTED_BY_CLIENTS: [Self; 7] =
-        [Self::Chain, Self::Fan, Self::Hot, Self::Activities, Self::Parent, Self::Fragile, Self::Express];
+    pub const STARTED_BY_CLIENTS: [Self; 8] = [
+        Self::Chain,
+        Self::Fan,
+        Self::Hot,
+        Self::Activities,
+        Self::Parent,
+        Self::Fragile,
+        Self::Express,
+        Self::Owing,
+    ];
 
     pub fn arn(self) -> String {
         format!("arn:aws:states:us-east-1:123456789012:stateMachine:{self:?}")
@@ -59,6 +72,7 @@ impl Machine {
                 vec![call("C", "once"), ("D", check_redriven()), call("E", "once")],
             ])],
             Self::Express => vec![call("A", "once"), wait("B"), call(LAST_EXPRESS_STATE, "idempotent")],
+            Self::Owing => vec![parallel([vec![map(3, 0, vec![job()])], vec![wait("A"), event()]])],
         };
         sequence(steps).to_string()
     }
@@ -116,6 +130,16 @@ fn child(name: &'static str, suffix: &str) -> Step {
     input["item"] = json!(0);
     let parameters = json!({ "StateMachineArn": Machine::Child.arn(), "Input": input });
     (name, task(&format!("arn:aws:states:::states:startExecution{suffix}"), parameters))
+}
+
+fn event() -> Step {
+    let parameters = json!({ "FunctionName": "idempotent", "InvocationType": "Event", "Payload": label() });
+    (EVENT_STATE, task("arn:aws:states:::lambda:invoke", parameters))
+}
+
+fn job() -> Step {
+    let parameters = json!({ "JobName": "load", "Arguments": label() });
+    (JOB_STATE, task("arn:aws:states:::glue:startJobRun.sync", parameters))
 }
 
 fn wait(name: &'static str) -> Step {

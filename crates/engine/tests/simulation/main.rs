@@ -12,6 +12,7 @@ mod journal;
 mod machines;
 mod network;
 mod outage;
+mod retries;
 mod run;
 mod targets;
 mod world;
@@ -27,7 +28,7 @@ use crate::world::{Plan, Sabotage};
 const USUAL_SEEDS: Range<u64> = 0..200;
 
 /// What the usual seeds must all bring about between them, or they prove less than they seem to.
-const MUST_HAPPEN: [&str; 12] = [
+const MUST_HAPPEN: [&str; 14] = [
     "crashes",
     "freezes",
     "graceful stops",
@@ -40,6 +41,8 @@ const MUST_HAPPEN: [&str; 12] = [
     "calls left in doubt",
     "redrives",
     "children",
+    "events delivered",
+    "jobs cancelled",
 ];
 
 fn chosen_seeds() -> Option<Range<u64>> {

@@ -24,6 +24,9 @@ const JOBS: usize = 6;
 /// How long, once the faults end, everything has to finish.
 const CALM: Duration = Duration::from_secs(90);
 
+/// No operation shows what is still owed. This outlasts any back-off that began in the storm.
+const OWED_CALLS_PATIENCE: Duration = Duration::from_secs(25);
+
 /// In real time. A task that spins keeps the paused clock from moving, and the run from ending.
 const SPIN_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -74,6 +77,10 @@ async fn run(plan: Plan) -> Report {
     sleep_until(earliest_end).await;
     while Instant::now() < deadline && !is_settled(&clients, &observer, &machines).await {
         sleep(Duration::from_secs(1)).await;
+    }
+
+    if machines.contains(&Machine::Owing) {
+        sleep(OWED_CALLS_PATIENCE).await;
     }
 
     // A node that was paused may yet send a late call, and so give a client more work.

@@ -1,11 +1,12 @@
 //! Functions and queues that log what reaches them. Each is named for whether it may be called again.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use stepwell_asl::Resource;
-use stepwell_engine::Targets;
-use stepwell_integrations::{Outcome, Request, Route};
+use stepwell_engine::{Role, Targets};
+use stepwell_integrations::{OperationError, Outcome, Request, Route, Setback};
 use stepwell_json::Payload;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -16,8 +17,32 @@ use crate::network::Link;
 pub type Queue = UnboundedSender<(Label, String)>;
 
 pub struct FakeTargets {
+    pub role: Role,
     pub link: Arc<Link>,
     pub queue: Queue,
+}
+
+impl FakeTargets {
+    async fn leave(&self, request: &Request) {
+        if self.role == Role::Api {
+            self.link.world.journal.lock().surprises.push(format!("an API node sent {request:?}"));
+        }
+        self.link.pass().await;
+        self.link.travel().await;
+    }
+
+    async fn take_owed(&self, request: &Request) -> Result<(), Setback> {
+        let (world, label) = (&self.link.world, label_in(request.parameters.text()));
+        self.leave(request).await;
+        if world.is_stormy() && world.dice.chance(0.3) {
+            return Err(Setback::Undelivered(OperationError { code: None, message: "busy".into() }));
+        }
+        world.note(|| format!("{} sends what {label} owes", self.link.name));
+        world.journal.lock().owed_calls.entry(label).or_default().push(request.idempotency_key);
+        world.dice.pause(1..500).await;
+        self.link.pass().await;
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -29,8 +54,7 @@ impl Targets for FakeTargets {
 
     async fn call(&self, request: Request) -> Outcome {
         let world = &self.link.world;
-        self.link.pass().await;
-        self.link.travel().await;
+        self.leave(&request).await;
 
         let label = label_in(request.parameters.text());
         let token = member(&serde_json::from_str(request.parameters.text()).unwrap(), "token");
@@ -48,7 +72,7 @@ impl Targets for FakeTargets {
                 .idempotent
                 .then_some(request.idempotency_key),
             is_express: request.execution_arn.contains(":express:"),
-            result: (token.is_none() && !hangs).then_some(result),
+            result: token.is_none().then_some(result),
         };
         world.note(|| format!("{} sends {label}: {call:?}", self.link.name));
         world.journal.lock().calls.entry(label.clone()).or_default().push(call);
@@ -62,5 +86,22 @@ impl Targets for FakeTargets {
         world.dice.pause(1..world.dice.pick(&[20, 200, 1_500])).await;
         self.link.pass().await;
         outcome
+    }
+
+    async fn poll_job(&self, request: &Request, response: &Payload, _: Duration) -> Option<Outcome> {
+        self.leave(request).await;
+        self.link.world.dice.chance(0.7).then(|| Outcome::Returned(response.clone()))
+    }
+
+    async fn cancel_job(&self, request: &Request, _: &Payload) -> Result<(), Setback> {
+        self.take_owed(request).await
+    }
+
+    fn is_event(&self, _: &Resource, parameters: &Payload) -> bool {
+        parameters.value().get("InvocationType").is_some()
+    }
+
+    async fn deliver_event(&self, request: &Request) -> Result<(), Setback> {
+        self.take_owed(request).await
     }
 }

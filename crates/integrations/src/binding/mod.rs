@@ -85,28 +85,17 @@ impl BoundFunction {
             return Err(Fault::failed("Lambda.InvalidRequestContentException", cause));
         }
         let request_id = request.idempotency_key;
-        if let InvocationType::DryRun = invocation.invocation_type {
-            return Ok(Reply::without_output(StatusCode::NO_CONTENT, request_id));
-        }
-        // An event is awaited too: there is no queue to keep it in, so this is what bounds and drains it.
-        let output = self.run(invocation, request, transport).await;
-        if let InvocationType::RequestResponse = invocation.invocation_type {
-            return Ok(Reply::from_binding(output?, request_id));
-        }
-        match output {
-            Ok(FunctionOutput::Result(_)) | Err(Fault::ResultTooBig(_)) => {}
-            Ok(FunctionOutput::Error(error)) => {
-                // The rest of the error may quote the payload.
-                let reply = stepwell_json::parse(&error).ok();
-                let error = reply.as_ref().and_then(|reply| reply.get("errorType")?.as_str());
-                tracing::warn!(function = invocation.name(), error, "a function failed to handle an event");
+        Ok(match invocation.invocation_type {
+            InvocationType::DryRun => Reply::without_output(StatusCode::NO_CONTENT, request_id),
+            // The engine stores it, and delivers it later.
+            InvocationType::Event => Reply::without_output(StatusCode::ACCEPTED, request_id),
+            InvocationType::RequestResponse => {
+                Reply::from_binding(self.run(invocation, request, transport).await?, request_id)
             }
-            Err(undelivered) => return Err(undelivered),
-        }
-        Ok(Reply::without_output(StatusCode::ACCEPTED, request_id))
+        })
     }
 
-    async fn run(
+    pub async fn run(
         &self,
         invocation: &Invocation<'_>,
         request: &Request,

@@ -1,5 +1,6 @@
 //! Lambda tasks, as a function's own ARN, as `lambda:invoke` and as `aws-sdk:lambda:invoke`.
 
+mod event;
 mod invocation;
 mod reply;
 

@@ -53,8 +53,10 @@ impl Reply {
         let text = String::from_utf8_lossy(&reply.body);
         let output = if reply.headers.contains_key(FUNCTION_ERROR_HEADER) {
             FunctionOutput::Error(text.into_owned())
+        } else if reply.status != StatusCode::OK && text.is_empty() {
+            FunctionOutput::Result(Payload::restore("null"))
         } else {
-            // An event has no reply, and a custom runtime may send any text.
+            // A custom runtime may send any text.
             let as_string = |_| Payload::restore(Value::from(&*text).to_string());
             FunctionOutput::Result(Payload::parse(&*text).unwrap_or_else(as_string))
         };
@@ -67,7 +69,7 @@ impl Reply {
 
     /// What Lambda answers to an event or a dry run.
     pub fn without_output(status: StatusCode, request_id: Uuid) -> Self {
-        Self { status, ..Self::from_binding(FunctionOutput::Result(Payload::restore("\"\"")), request_id) }
+        Self { status, ..Self::from_binding(FunctionOutput::Result(Payload::restore("null")), request_id) }
     }
 
     pub fn into_result(self, resource: &Resource) -> Result<Payload, Fault> {

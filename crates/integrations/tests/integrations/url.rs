@@ -184,13 +184,34 @@ async fn a_timeout_fails_as_in_lambda_and_closes_the_connection() {
 }
 
 #[tokio::test]
-async fn an_event_hides_the_functions_error_and_a_dry_run_calls_nothing() {
+async fn an_event_and_a_dry_run_are_answered_with_no_call() {
     let (server, integrations) = bound_to(reply(500, &[], DECLINED)).await;
-    for (invocation_type, status, requests) in [("DryRun", 204, 0), ("Event", 202, 1)] {
-        let parameters = json!({"FunctionName": "charge", "InvocationType": invocation_type});
-        let result = returned(integrations.call(request(INVOKE, parameters)).await);
-        assert_eq!((&result["StatusCode"], &result["Payload"]), (&json!(status), &json!("")));
-        assert_eq!(server.received().len(), requests);
+    for (invocation_type, status) in [("DryRun", 204), ("Event", 202)] {
+        let invoke = request(INVOKE, json!({"FunctionName": "charge", "InvocationType": invocation_type}));
+        assert_eq!(integrations.is_event(&invoke.resource, &invoke.parameters), status == 202);
+        let result = returned(integrations.call(invoke).await);
+        assert_eq!((&result["StatusCode"], result.get("Payload")), (&json!(status), Some(&json!(null))));
+    }
+    assert!(server.received().is_empty());
+}
+
+#[tokio::test]
+async fn an_events_delivery_tells_a_functions_error_from_its_absence() {
+    let event = request(INVOKE, json!({"FunctionName": "charge", "InvocationType": "Event"}));
+    for (status, body, is_refused) in [
+        (200, "1", None),
+        (500, DECLINED, Some(true)),
+        (500, "", Some(true)),
+        (429, "", Some(false)),
+        (503, "", Some(false)),
+    ] {
+        let (_server, integrations) = bound_to(reply(status, &[], body)).await;
+        let setback = integrations.deliver_event(&event).await.err();
+        assert_eq!(
+            setback.map(|setback| matches!(setback, stepwell_integrations::Setback::Refused(_))),
+            is_refused,
+            "{status} {body}"
+        );
     }
 }
 

@@ -49,7 +49,7 @@ pub async fn run(arguments: RunArguments, file: ConfigFile) -> Result<ExitCode> 
     let mut stop_signals = StopSignals::listen()?;
     let execution_arn = engine.start_execution(start).await.into_diagnostic()?.execution_arn;
     tokio::select! {
-        exit_code = follow(&engine, execution_arn) => exit_code,
+        exit_code = follow_to_last_call(&engine, execution_arn) => exit_code,
         () = stop_signals.next() => Err(miette!("interrupted")),
     }
 }
@@ -58,6 +58,19 @@ pub async fn run(arguments: RunArguments, file: ConfigFile) -> Result<ExitCode> 
 fn machine_name(path: &Path) -> String {
     let name = path.file_prefix().and_then(|prefix| prefix.to_str());
     name.filter(|name| name.len() <= 80 && check_name(name).is_ok()).unwrap_or("workflow").to_owned()
+}
+
+/// The store goes with this process, so nothing may be left in it.
+async fn follow_to_last_call(engine: &Engine, execution_arn: String) -> Result<ExitCode> {
+    let exit_code = follow(engine, execution_arn).await?;
+    if engine.owes_calls() {
+        _ = writeln!(
+            std::io::stderr(),
+            "Waiting for events and cancellations to be delivered. Ctrl-C drops them."
+        );
+        engine.until_nothing_is_owed().await;
+    }
+    Ok(exit_code)
 }
 
 async fn follow(engine: &Engine, execution_arn: String) -> Result<ExitCode> {

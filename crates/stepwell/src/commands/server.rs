@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, Result, miette};
 
 use stepwell_api::Options;
 use stepwell_engine::{Config, Engine, ExecutionLogs, Role, StatusEvents};
-use stepwell_integrations::Integrations;
+use stepwell_integrations::{Bindings, Integrations};
 use stepwell_store::{PostgresOptions, Redis, Signals, SqlStore};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout_at};
@@ -23,6 +23,12 @@ use crate::telemetry::{Telemetry, host_name};
 
 /// Time for the last replies and commits when the calls have used up `--drain-seconds`.
 const LAST_WORDS: Duration = Duration::from_secs(1);
+
+/// A call to Lambda or Bedrock may take 16 minutes, with credentials to fetch and S3 to read and write besides.
+const AWS_CALL_SECONDS_MAX: u32 = 20 * 60;
+
+/// An Express execution runs on through a drain, and may start a call in its last moment.
+const EXPRESS_SECONDS_MAX: u64 = 5 * 60;
 
 pub async fn dev(arguments: DevArguments, file: ConfigFile) -> Result<ExitCode> {
     let store = SqlStore::sqlite(&arguments.data).await.into_diagnostic()?;
@@ -100,6 +106,9 @@ impl Node {
         let mut options = arguments.access.build(file.source.take(), &arguments.engine.identity()?)?;
         options.admission = std::mem::take(&mut file.admission);
         file.access = Arc::clone(&options.access);
+        let drain = Duration::from_secs(
+            arguments.drain_seconds.map_or_else(|| default_drain_seconds(&file.bindings), u64::from),
+        );
         let (mut config, integrations) = arguments.engine.build(file)?;
         config.lease = Duration::from_secs(arguments.lease_seconds);
         config.active_executions_max = arguments.max_active_executions;
@@ -116,7 +125,6 @@ impl Node {
         let telemetry = Telemetry::start(&arguments.telemetry)?;
         options.metrics = Some(Arc::new(telemetry.scraper()));
         config.traces.clone_from(&telemetry.traces);
-        let drain = Duration::from_secs(arguments.drain_seconds.into());
         Ok(Self { config, integrations, options, telemetry, listen: arguments.listen, drain })
     }
 
@@ -147,14 +155,19 @@ impl Node {
 
         tokio::select! {
             ended = &mut server => return Err(miette!("the server stopped by itself: {ended:?}")),
-            () = stop_signals.next() => tracing::info!("draining; a second signal stops at once"),
+            () = stop_signals.next() => {
+                tracing::info!("draining for up to {} seconds; a second signal stops at once", self.drain.as_secs());
+            }
         }
         let deadline = Instant::now() + self.drain;
         let drain = async {
             // Requests are served until the calls end, since a function may be about to call back.
             _ = timeout_at(deadline, engine.drain()).await;
             closing.cancel();
-            _ = timeout_at(deadline.max(Instant::now() + LAST_WORDS), server).await;
+            tokio::select! {
+                _ = timeout_at(deadline.max(Instant::now() + LAST_WORDS), server) => {}
+                () = engine.until_idle() => {}
+            }
             deadline.saturating_duration_since(Instant::now()).max(LAST_WORDS)
         };
         let patience = tokio::select! {
@@ -170,6 +183,13 @@ impl Node {
         self.telemetry.stop().await;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Outlasts any call.
+fn default_drain_seconds(bindings: &Bindings) -> u64 {
+    let functions = bindings.functions.values().filter_map(|function| function.timeout_seconds);
+    let connections = bindings.connections.values().filter_map(|connection| connection.timeout_seconds);
+    EXPRESS_SECONDS_MAX + u64::from(functions.chain(connections).fold(AWS_CALL_SECONDS_MAX, u32::max))
 }
 
 /// With a backlog that takes a fleet of clients reconnecting at once.

@@ -340,7 +340,9 @@ impl Statement {
             After::Open { owner, due_at } => Some((*commit, (owner, due_at))),
             _ => None,
         });
-        Ok(batch!(self, open, |commit, (owner, due_at)| { turn: commit.turn, owner: owner, due_at: due_at }))
+        Ok(batch!(self, open, |commit, (owner, due_at)| {
+            turn: commit.turn, owner: owner, due_at: due_at, entry: commit.unlogged(),
+        }))
     }
 
     fn summaries<'commit>(
@@ -358,7 +360,7 @@ impl Statement {
     }
 }
 
-const OPEN: &str = "INSERT INTO live_executions (execution, turn, owner, due_at) SELECT * FROM";
+const OPEN: &str = "INSERT INTO live_executions (execution, turn, owner, due_at, entry) SELECT * FROM";
 
 fn each<'commit, T: 'commit>(
     commits: &[&'commit Commit],

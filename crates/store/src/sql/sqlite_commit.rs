@@ -45,9 +45,13 @@ async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
         (Basis::StartUnlisted, _) => true,
         (_, None) => false,
     };
-    let open = "INSERT INTO live_executions (execution, turn, owner, due_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+    let open =
+        "INSERT INTO live_executions (execution, turn, owner, due_at, entry) VALUES ($1, $2, $3, $4, $5)
+                ON CONFLICT DO NOTHING";
     Ok(match commit.after {
-        After::Open { owner, due_at } if may_open => change!(db, open, execution, turn, owner, due_at),
+        After::Open { owner, due_at } if may_open => {
+            change!(db, open, execution, turn, owner, due_at, commit.unlogged())
+        }
         _ => may_open,
     })
 }

@@ -40,6 +40,10 @@ pub async fn an_unlisted_start_needs_a_free_id(store: Subject) {
     store.write([Commit::new(id(1), 2, Basis::Turn(1), After::Forgotten)]).await;
     assert_eq!(store.find(1).await, None);
     store.write([start_unlisted(1)]).await;
+
+    store.write([Commit { entry: Entry::Unlogged(entry(7)), ..start_unlisted(2) }]).await;
+    let job = store.snapshot(2).await;
+    assert_eq!((job.first_entry, job.latest_entry), (Vec::new(), entry(7)), "with no log, it is a job");
 }
 
 pub async fn a_turn_needs_the_latest_turn(store: Subject) {

@@ -30,7 +30,7 @@ impl Engine {
     }
 
     /// Grows with the time already waited, so that a deep backlog is not read over and over.
-    pub(super) fn congestion_delay_ms(&self, waiting_since: i64, now: i64) -> i64 {
+    pub(in crate::runtime) fn congestion_delay_ms(&self, waiting_since: i64, now: i64) -> i64 {
         let delay = Duration::from_millis(((now - waiting_since) / 4).clamp(1_000, 60_000).unsigned_abs());
         i64::try_from(self.entropy.jitter(delay).as_millis()).unwrap_or_default()
     }
@@ -99,7 +99,7 @@ impl Actor {
         }
         let calls = may_send.then_some(&mut self.calls);
         let is_start = matches!(loaded.basis, Basis::Start(_));
-        let (turn, now) =
+        let (mut turn, now) =
             engine.compute_turn(&loaded.revision, &mut loaded.execution, stimuli, calls, is_start).await?;
         if loaded.execution.start().revision != loaded.revision.id {
             loaded.revision = engine.revision(loaded.execution.start().revision).await?;
@@ -112,10 +112,15 @@ impl Actor {
         let is_taken = loaded.holder == Holder::Nobody && keeps_lease;
         let must_commit = turn.changed || is_released || is_taken || (is_open && !loaded.inbox.is_empty());
         if must_commit {
-            let commit = self.prepare_commit(loaded, &turn, after, &listing_before, now);
+            let mut commit = self.prepare_commit(loaded, &turn, after, &listing_before, now);
+            let cancellations = engine.take_cancellations(loaded.execution.start(), &mut turn.effects, now);
+            let owed = cancellations.len().cast_signed();
+            commit.jobs.extend(cancellations);
+            engine.owed.add(owed);
             let (id, has_mail) = (commit.turn, !commit.sent.is_empty() || !commit.jobs.is_empty());
             let has_notices = !commit.notices.is_empty();
             if !engine.commit(commit).await? {
+                engine.owed.add(-owed);
                 return Ok(Ending::Lost);
             }
             if has_notices {

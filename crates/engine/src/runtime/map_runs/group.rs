@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::{Child, ChildStatus, Next, PAGE_BYTES, PAGE_MEMBERS, Run, check_takeovers};
+use super::{Child, ChildStatus, Next, PAGE_BYTES, PAGE_MEMBERS, Run, TITLE, check_takeovers};
 use crate::catalog::{Document, MachineDocument, Revision};
 use crate::runtime::NewExecution;
 use crate::{ApiError, Engine, ErrorKind};
@@ -92,8 +92,13 @@ struct Held<'a> {
 }
 
 impl Engine {
-    pub(super) async fn run_group(&self, id: Uuid, group: &Group, live: Live) -> Result<Next, ApiError> {
-        check_takeovers(live.takeovers)?;
+    pub(in crate::runtime) async fn run_group(
+        &self,
+        id: Uuid,
+        group: &Group,
+        live: Live,
+    ) -> Result<Next, ApiError> {
+        check_takeovers(TITLE, live.takeovers)?;
         let _group = self.map_room.groups.token();
         let mut held = Held { engine: self, id, group, turn: live.turn };
         let room = self.draining.run_until_cancelled(self.map_room.bytes.acquire_many(group.memory_bytes));

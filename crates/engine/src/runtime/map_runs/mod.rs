@@ -1,10 +1,9 @@
 //! Map Runs.
 //!
-//! A run is a job: a live row with no log, which has a fence, a lease and an inbox as an execution
-//! does. It reads its items into a roster, one member for each child, and then hands ranges of the
-//! roster to groups, as far as `MaxConcurrency` allows. A group is a job too, so any worker can claim
-//! it. Whoever ends a child writes its member and a tally for the run in the same commit. Thus each
-//! child is counted once, and only the run decides who may start.
+//! A run is a [job](super::stored_jobs). It reads its items into a roster, one member for each child,
+//! and then hands ranges of the roster to groups, as far as `MaxConcurrency` allows. A group is a job
+//! too, so any worker can claim it. Whoever ends a child writes its member and a tally for the run in
+//! the same commit. Thus each child is counted once, and only the run decides who may start.
 //!
 //! A run's row outlives its end, with no owner and no timer, until its parent is purged. Every order
 //! to a run can therefore be a message, a redrive included.
@@ -19,64 +18,28 @@ mod results;
 mod run;
 mod turn;
 
-use serde::{Deserialize, Serialize};
 use stepwell_interpreter::map_run::Order;
 use stepwell_interpreter::{Standing, Start};
-use stepwell_store::{Commit, ExecutionRecord, Job, Live, Member, MemberQuery, Message, Snapshot};
+use stepwell_store::{Commit, ExecutionRecord, Job, Member, MemberQuery, Message};
 use uuid::Uuid;
 
 pub use self::child::{Child, ChildStatus, position_of};
 pub use self::counts::{Count, Counts};
-use self::group::Group;
-pub use self::group::Room;
+pub use self::group::{Group, Room};
 pub use self::reading::items_of_text;
 pub use self::run::{Ending, Letter, Run, Update};
+use super::stored_jobs::{JobState, Next, check_takeovers};
 use crate::catalog::{from_bytes, to_bytes};
-use crate::{ApiError, Engine, ErrorKind};
+use crate::{ApiError, Engine};
 
 /// How much of a roster is read, or written, at once.
 const PAGE_MEMBERS: u32 = 1000;
 const PAGE_BYTES: u32 = 1 << 20;
 
-#[derive(Serialize, Deserialize)]
-enum JobState {
-    Run(Box<Run>),
-    Group(Box<Group>),
-}
-
-/// Whether the node still has something to do for a job.
-#[derive(PartialEq)]
-enum Next {
-    Again,
-    Leave,
-}
+/// What an operator sees of a run or a group in quarantine.
+const TITLE: &str = "a Map Run's work";
 
 impl Engine {
-    /// Works on a job for as long as this node holds it.
-    pub(super) async fn serve_job(&self, mut snapshot: Snapshot) -> Result<(), ApiError> {
-        let (id, mut task) = (snapshot.execution, None);
-        loop {
-            let node = self.lease.node();
-            let is_available =
-                |live: &Live| !live.quarantined && live.owner.is_none_or(|owner| owner == node);
-            let Some(live) = snapshot.live.filter(is_available).filter(|_| self.is_worker()) else {
-                return Ok(());
-            };
-            let next = match from_bytes(&snapshot.latest_entry)? {
-                JobState::Run(run) => self.turn_run(run, &snapshot, live, &mut task).await?,
-                JobState::Group(group) if live.owner.is_some() => self.run_group(id, &group, live).await?,
-                JobState::Group(_) => Next::Leave,
-            };
-            if next == Next::Leave {
-                return Ok(());
-            }
-            // The read that follows answers every wake-up so far, and each holds a place in the claims.
-            self.actors.discard_mail(id);
-            let Some(latest) = self.load(id).await? else { return Ok(()) };
-            snapshot = latest;
-        }
-    }
-
     /// Adds what a parent's turn asks of a Map Run to that turn's commit.
     pub(super) fn place_order(&self, commit: &mut Commit, order: &Order, now: i64) {
         match *order {
@@ -189,18 +152,4 @@ impl Engine {
         }
         Ok(self.store.purge(records).await?)
     }
-}
-
-/// An execution whose log is lost has no first entry either.
-pub(super) fn is_job(snapshot: &Snapshot) -> bool {
-    snapshot.first_entry.is_empty() && from_bytes::<JobState>(&snapshot.latest_entry).is_ok()
-}
-
-/// As with an execution, a job that takes down node after node is set aside.
-fn check_takeovers(takeovers: u32) -> Result<(), ApiError> {
-    if takeovers >= super::actor::TAKEOVERS_MAX {
-        let reason = "a Map Run's work was taken over ten times in a row without progress";
-        return Err(ApiError::new(ErrorKind::InternalFailure, reason));
-    }
-    Ok(())
 }

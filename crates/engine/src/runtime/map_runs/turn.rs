@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::reading::Pages;
 use super::results::Written;
 use super::run::Phase;
-use super::{Child, ChildStatus, Counts, Ending, JobState, Next, Run, check_takeovers};
+use super::{Child, ChildStatus, Counts, Ending, JobState, Next, Run, TITLE, check_takeovers};
 use crate::catalog::{from_bytes, to_bytes};
 use crate::runtime::requests::Envelope;
 use crate::runtime::{STATUSES, status_code};
@@ -47,14 +47,14 @@ pub struct RunTurn<'a> {
 }
 
 impl Engine {
-    pub(super) async fn turn_run(
+    pub(in crate::runtime) async fn turn_run(
         &self,
         mut run: Box<Run>,
         snapshot: &Snapshot,
         live: Live,
         task: &mut Option<Task>,
     ) -> Result<Next, ApiError> {
-        check_takeovers(live.takeovers.saturating_sub(run.takeovers))?;
+        check_takeovers(TITLE, live.takeovers.saturating_sub(run.takeovers))?;
         let (now, phase_before, turn) = (self.clock.now(), run.phase, self.entropy.id());
         let mut commit = Commit::new(snapshot.execution, turn, Basis::Turn(live.turn), After::Closed);
         for message in &snapshot.inbox {

@@ -1,15 +1,21 @@
 //! Log records on their way out. Each machine's wait in memory for a task of their own, so a group
 //! that is missing or slow delays no other. What does not fit is dropped and counted.
+//!
+//! An API node makes no call for a stored execution, so it leaves their records for a worker to send.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use chrono::DateTime;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use stepwell_integrations::{LogRecord, LogStream};
+use stepwell_store::{After, Basis, Commit, Live};
 use tokio_util::task::TaskTracker;
+use uuid::Uuid;
 
-use crate::{Engine, ExecutionLogs};
+use crate::runtime::stored_jobs::{JobState, Next};
+use crate::{ApiError, Engine, ExecutionLogs};
 
 const NODE_BYTES_MAX: usize = 32 << 20;
 const MACHINE_BYTES_MAX: usize = 8 << 20;
@@ -46,6 +52,15 @@ struct Backlogs {
 struct Source {
     group: String,
     machine: String,
+    is_stored: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RelayedRecords {
+    group: String,
+    machine: String,
+    /// Each one's time and message.
+    records: Vec<(i64, String)>,
 }
 
 #[derive(Default)]
@@ -87,8 +102,8 @@ impl LogQueue {
 }
 
 impl Engine {
-    pub(super) fn queue_log_record(&self, group: &str, machine: &str, record: LogRecord) {
-        let source = Source { group: group.to_owned(), machine: machine.to_owned() };
+    pub(super) fn queue_log_record(&self, group: &str, machine: &str, is_stored: bool, record: LogRecord) {
+        let source = Source { group: group.to_owned(), machine: machine.to_owned(), is_stored };
         let Backlogs { bytes, by_source } = &mut *self.log_queue.backlogs.lock();
         let backlog = by_source.entry(source).or_insert_with_key(|source| {
             self.spawn(self.log_queue.senders.track_future(self.clone().send_logs(source.clone())));
@@ -117,6 +132,11 @@ impl Engine {
             let is_small = batch.iter().map(weight).sum::<usize>() < BATCH_BYTES_MAX / 4;
             batch.sort_by_key(|record| record.at);
             match self.config.execution_logs {
+                ExecutionLogs::CloudWatch
+                    if source.is_stored && !self.is_worker() && self.may_store_job(true).await =>
+                {
+                    self.relay(&source, batch).await
+                }
                 ExecutionLogs::CloudWatch => self.send_to_cloudwatch(&source, &batch).await,
                 _ => _ = tokio::task::spawn_blocking(|| write_to_own_log(batch)).await,
             }
@@ -126,7 +146,32 @@ impl Engine {
         }
     }
 
-    async fn send_to_cloudwatch(&self, Source { group, machine }: &Source, batch: &[LogRecord]) {
+    async fn relay(&self, Source { group, machine, .. }: &Source, batch: Vec<LogRecord>) {
+        let records = batch.into_iter().map(|record| (record.at, record.message)).collect();
+        let job =
+            JobState::LogRecords(RelayedRecords { group: group.clone(), machine: machine.clone(), records });
+        if let Err(error) = self.store_job(self.entropy.ordered_uuid(self.clock.now()), &job).await {
+            tracing::warn!(group, %error, "dropped log records that could not be left for a worker");
+        }
+    }
+
+    pub(in crate::runtime) async fn take_relayed_records(
+        &self,
+        id: Uuid,
+        RelayedRecords { group, machine, records }: RelayedRecords,
+        live: Live,
+    ) -> Result<Next, ApiError> {
+        if !self.commit(Commit::new(id, self.entropy.id(), Basis::Turn(live.turn), After::Closed)).await? {
+            return Ok(Next::Again);
+        }
+        for (at, message) in records.into_iter().filter(|_| self.config.execution_logs != ExecutionLogs::Off)
+        {
+            self.queue_log_record(&group, &machine, true, LogRecord { at, message });
+        }
+        Ok(Next::Leave)
+    }
+
+    async fn send_to_cloudwatch(&self, Source { group, machine, .. }: &Source, batch: &[LogRecord]) {
         let Some(first) = batch.first() else { return };
         let period =
             DateTime::from_timestamp_millis(first.at - first.at % STREAM_PERIOD_MS).unwrap_or_default();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepwell_client::proto::{LogLevel, LoggingConfiguration};
 use stepwell_integrations::LogRecord;
-use stepwell_interpreter::{Event, Standing, Start, with_redrive_counts};
+use stepwell_interpreter::{Event, Kind, Standing, Start, with_redrive_counts};
 
 use crate::catalog::Revision;
 use crate::{Engine, ExecutionLogs};
@@ -41,7 +41,12 @@ impl Engine {
                 "execution_arn": start.execution_arn,
             });
             let record = LogRecord { at: event.at, message: record.to_string() };
-            self.queue_log_record(group, start.unlabelled_machine_name(), record);
+            self.queue_log_record(
+                group,
+                start.unlabelled_machine_name(),
+                start.kind == Kind::Standard,
+                record,
+            );
         }
     }
 }

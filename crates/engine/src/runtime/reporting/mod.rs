@@ -10,7 +10,7 @@ mod status_events;
 
 use stepwell_interpreter::{Execution, Status, Turn, status_changes};
 
-pub use self::log_queue::LogQueue;
+pub use self::log_queue::{LogQueue, RelayedRecords};
 pub use self::log_records::log_group;
 pub use self::metrics::Metrics;
 pub use self::spans::read_traceparent;

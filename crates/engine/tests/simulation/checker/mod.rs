@@ -4,6 +4,7 @@
 mod attempts;
 mod history;
 mod jobs;
+mod owed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,6 +29,7 @@ pub enum Promise {
     TrueResults,
     ChildStartsOnce,
     ExpressRuns,
+    OwedCallsArrive,
     NothingStuck,
     GracefulStopsFailNothing,
 }
@@ -63,6 +65,7 @@ pub async fn check(world: &World, engine: &Engine, machines: &BTreeSet<Machine>)
     }
     jobs::check(&journal, &histories, &mut findings);
     attempts::check(world, &journal, &histories, &mut findings);
+    owed::check(world, &journal, &histories, &mut findings);
 
     let total = |of: fn(&History) -> usize| histories.values().map(of).sum::<usize>();
     world.count("Standard executions", histories.len());
