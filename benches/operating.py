@@ -44,7 +44,7 @@ def secured() -> None:
         settings = f"""
             open_metrics = true
             audit_log = "audit.jsonl"
-            roles.bench.policy = "{policy}"
+            roles."*".policy = "{policy}"
             [[principals]]
             name = "bench"
             access_key_id = "{key}"

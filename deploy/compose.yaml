@@ -25,8 +25,8 @@ services:
     healthcheck:
       test: [CMD, stepwell, status]
       interval: 10s
-    # Longer than --drain-seconds.
-    stop_grace_period: 35s
+    # Longer than the drain, which ends as soon as the calls do. Raise it for a binding that may take over 20 minutes.
+    stop_grace_period: 26m
     restart: unless-stopped
     read_only: true
     tmpfs: [/tmp]

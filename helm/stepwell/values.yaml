@@ -63,12 +63,10 @@ auth:
   allowAnonymous: false
 
 # stepwell.toml, as YAML. Changes to principals, issuers, roles and egress apply with no rollout.
+# region, account, retention_days and the two size limits are the cluster's: the database keeps them once they are set.
+# The role "stepwell" gets default-role.json, unless `roles` has a table for it or for "*".
 config:
-  region: us-east-1
-  account: "123456789012"
   log_format: json
-  # The pods' grace period follows this.
-  drain_seconds: 25
 
 # Keeps stepwell.toml in a Secret, not a ConfigMap. The chart refuses a password in `config` without it.
 configInSecret: false

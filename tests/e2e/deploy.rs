@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use stepwell_harness::{Deployment, Server, Store, eventually, output_of, run, text};
 use stepwell_testing::Service;
 
-use crate::definitions::{machine, pass, task};
-use crate::helm::{ROOT, items, tool};
+use crate::definitions::{child, machine, pass, service, task};
+use crate::helm::{DRAIN_SECONDS, ROOT, create_with_default_role, items, tool};
 use crate::{deployment, serving};
 
 const SECRETS: [(&str, &str); 4] = [
@@ -26,10 +26,28 @@ fn read(path: &str) -> String {
 async fn assert_runs_workflows_for_the_admin(server: &Server) {
     let refusal = server.api.refusal("ListStateMachines", json!({})).await;
     assert_eq!(refusal, "MissingAuthenticationTokenException");
-    let machine_arn =
-        server.api.with_token(SECRETS[1].1).create("hello", &machine(&[("Greet", pass("hello"))])).await;
+    let admin = server.api.with_token(SECRETS[1].1);
+    let hello = create_with_default_role(&admin, "hello", &machine(&[("Greet", pass("hello"))])).await;
+    let parent =
+        create_with_default_role(&admin, "parent", &machine(&[("Start", child(&hello, ".sync:2"))])).await;
+    let deleting = service("aws-sdk:sfn:deleteStateMachine", json!({"StateMachineArn": hello}));
+    let deleter = create_with_default_role(&admin, "deleter", &machine(&[("Delete", deleting)])).await;
     let api = server.api.with_keys("STEPWELLADMIN", SECRETS[2].1);
-    assert_eq!(output_of(&api.closed(&api.start(&machine_arn, "one", &json!({})).await).await), "hello");
+    assert_eq!(
+        api.closed(&api.start(&deleter, "one", &json!({})).await).await["error"],
+        "States.Permissions"
+    );
+    assert_eq!(output_of(&api.closed(&api.start(&parent, "one", &json!({})).await).await)["Output"], "hello");
+}
+
+#[test]
+fn the_chart_has_the_same_policies() {
+    for name in ["admin", "monitor", "default-role"] {
+        assert_eq!(
+            read(&format!("deploy/config/{name}.json")),
+            read(&format!("helm/stepwell/policies/{name}.json"))
+        );
+    }
 }
 
 #[tokio::test]
@@ -45,6 +63,9 @@ async fn the_compose_file_starts_a_node() {
     compose(String::new()).await.assert_fails_saying(&["set it in deploy/.env"]);
     let project = compose(SECRETS.map(|(name, value)| format!("{name}={value}\n")).concat()).await.success();
     let service = &serde_json::from_str::<Value>(&project).unwrap()["services"]["stepwell"];
+
+    let (minutes, _) = service["stop_grace_period"].as_str().unwrap().split_once('m').unwrap();
+    assert!(minutes.parse::<u64>().unwrap() * 60 > DRAIN_SECONDS);
 
     let volume = &service["volumes"][0];
     let in_container = |arguments: &[Value]| {
@@ -83,6 +104,9 @@ async fn the_systemd_unit_is_valid_and_starts_a_node() {
     // An unknown key is only a warning.
     assert!(!verdict.stderr.contains("stepwell.service"), "{}", verdict.stderr);
     verdict.success();
+
+    let minutes = unit.lines().find_map(|line| line.strip_prefix("TimeoutStopSec=")?.strip_suffix("min"));
+    assert!(minutes.unwrap().parse::<u64>().unwrap() * 60 > DRAIN_SECONDS);
 
     let words: Vec<_> =
         unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap().split(' ').collect();

@@ -43,6 +43,11 @@
     {{- $_ := set . "policy" (printf "%s.json" .name) -}}
   {{- end -}}
   {{- $_ := set $config "principals" (concat $own ($config.principals | default list)) -}}
+  {{- $roles := $config.roles | default dict -}}
+  {{- /* A table of the chart's would take the place of the operator's "*", which may allow less. */ -}}
+  {{- if not (keys $roles | join "\n" | regexMatch "(?m)^(\\*|(.*/)?stepwell)$") -}}
+    {{- $_ := set $config "roles" (set $roles "stepwell" (dict "policy" "default-role.json")) -}}
+  {{- end -}}
 {{- end -}}
 
 {{- $files := (.Files.Glob "policies/*.json").AsConfig | fromYaml -}}
@@ -87,6 +92,31 @@
 {{- if regexMatch "\\b(secret_access_key|password|client_secret) = |://[^/\"]*:[^/\"]*@" . -}}
   {{- fail "config holds a password or a secret key, which does not belong in a ConfigMap. Use the key's _file or _env form, or set configInSecret" -}}
 {{- end -}}
+{{- end }}
+
+{{/* The ConfigMap or Secret of the configuration's files, without its metadata. */}}
+{{- define "stepwell.configObject" -}}
+{{- $files := include "stepwell.files" . | fromYaml -}}
+apiVersion: v1
+kind: {{ .Values.configInSecret | ternary "Secret" "ConfigMap" }}
+data:
+  {{- if .Values.configInSecret }}
+  {{- range $name, $content := $files }}
+  {{ $name }}: {{ b64enc $content | quote }}
+  {{- end }}
+  {{- else }}
+  {{- toYaml $files | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{/* The longest that a node drains, by the node's own rule: its longest call, after the last moment of an Express run. */}}
+{{- define "stepwell.drainSeconds" -}}
+{{- $config := .Values.config -}}
+{{- $longestCall := 1200 -}}
+{{- range concat ($config.functions | default dict | values) ($config.connections | default dict | values) | compact -}}
+  {{- $longestCall = .timeout_seconds | default 0 | ceil | max $longestCall -}}
+{{- end -}}
+{{- kindIs "invalid" $config.drain_seconds | ternary (add 300 $longestCall) $config.drain_seconds | int -}}
 {{- end }}
 
 {{/* Changes with what a node reads only when it starts. */}}

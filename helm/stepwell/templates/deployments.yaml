@@ -49,7 +49,7 @@ spec:
       serviceAccountName: {{ include "stepwell.serviceAccountName" $ | quote }}
       automountServiceAccountToken: {{ $.Values.serviceAccount.automountToken }}
       # Ten seconds more than the drain, for the last commits and telemetry.
-      terminationGracePeriodSeconds: {{ add $preStopSeconds $.Values.config.drain_seconds 10 }}
+      terminationGracePeriodSeconds: {{ add $preStopSeconds (include "stepwell.drainSeconds" $) 10 }}
       topologySpreadConstraints:
         {{- $selector := dict "labelSelector" (dict "matchLabels" (include "stepwell.selector" (list $ $component) | fromYaml)) }}
         {{- range $.Values.topologySpreadConstraints }}
@@ -67,9 +67,10 @@ spec:
           env:
             - {name: STEPWELL_CONFIG, value: /etc/stepwell/config/stepwell.toml}
             - {name: STEPWELL_LISTEN, value: "{{ $.Values.service.ipv6 | ternary "[::]" "0.0.0.0" }}:8083"}
-            # EKS adds AWS_DEFAULT_REGION to pods, which would beat the file and change every ARN.
-            - {name: STEPWELL_REGION, value: {{ $.Values.config.region | quote }}}
-            - {name: STEPWELL_ACCOUNT, value: {{ $.Values.config.account | quote }}}
+            {{- /* EKS adds AWS_DEFAULT_REGION to pods, which would beat the file. */}}
+            {{- range $key, $value := pick $.Values.config "region" "account" }}
+            - {name: STEPWELL_{{ upper $key }}, value: {{ quote $value }}}
+            {{- end }}
             {{- include "stepwell.databaseVariables" $database | nindent 12 }}
             {{- if $redis.url }}
             {{- include "stepwell.secretVariable" (list "STEPWELL_REDIS_URL" (printf "%s-redis" $name) "url") | nindent 12 }}

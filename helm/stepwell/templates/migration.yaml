@@ -1,9 +1,9 @@
 {{- if .Values.migration.enabled }}
 {{- $database := include "stepwell.database" . | fromYaml }}
 {{- /*
-The hook runs before the release's resources exist, so it brings its own Secret and NetworkPolicy, and uses the
-default service account. It cannot run before a database that the release itself creates, or that nobody has named
-yet. Nodes also migrate when they start, so it need not.
+The hook runs before the release's resources exist, so it brings its own Secret, configuration and NetworkPolicy, and
+uses the default service account. It cannot run before a database that the release itself creates, or that nobody has
+named yet. Nodes also migrate when they start, so it need not.
 */}}
 {{- $events := "pre-install,pre-upgrade" }}
 {{- $retries := 2 }}
@@ -27,6 +27,13 @@ metadata:
 data:
   url: {{ b64enc . | quote }}
 {{- end }}
+{{- $config := printf "%s-migrate-config" (include "stepwell.fullname" .) }}
+---
+{{ include "stepwell.configObject" . }}
+metadata:
+  {{- include "stepwell.metadata" (list . "migrate-config") | nindent 2 }}
+  annotations:
+    {{- toYaml $beforeJob | nindent 4 }}
 {{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -45,6 +52,8 @@ metadata:
   {{- include "stepwell.metadata" (list . "migrate") | nindent 2 }}
   annotations:
     {{- toYaml $hook | nindent 4 }}
+    # It lists the roles that lack a table, and the Job is deleted once it succeeds.
+    helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
 spec:
   backoffLimit: {{ $retries }}
   activeDeadlineSeconds: {{ .Values.migration.activeDeadlineSeconds | int }}
@@ -64,6 +73,7 @@ spec:
         - {{- include "stepwell.container" . | nindent 10 }}
           args: [migrate]
           env:
+            - {name: STEPWELL_CONFIG, value: /etc/stepwell/config/stepwell.toml}
             {{- include "stepwell.databaseVariables" $database | nindent 12 }}
             {{- range .Values.env }}
             - {{ toJson . }}
@@ -74,6 +84,12 @@ spec:
           resources: {{ toJson .Values.hookResources }}
           volumeMounts:
             {{- include "stepwell.volumeMounts" . | nindent 12 }}
+            - {name: config, mountPath: /etc/stepwell/config, readOnly: true}
       volumes:
         {{- include "stepwell.volumes" . | nindent 8 }}
+        {{- if .Values.configInSecret }}
+        - {name: config, secret: {secretName: {{ $config }}}}
+        {{- else }}
+        - {name: config, configMap: {name: {{ $config }}}}
+        {{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ use stepwell_testing::{Postgres, Service};
 
 use super::control_plane::{ControlPlane, Namespace};
 use super::kubelet::{Kubelet, address_of};
-use super::{ROOT, helm_with_chart, items, tool};
+use super::{ROOT, create_with_default_role, helm_with_chart, items, tool};
 use crate::definitions::{callback, machine};
 use crate::deployment;
 
@@ -124,7 +124,7 @@ async fn with_an_external_database(plane: &ControlPlane) {
     }
     let anonymous = release.kubelet.behind("stepwell").await.api.clone();
     let api = anonymous.with_keys("STEPWELLADMIN", &text(&admin["secret-access-key"]));
-    let machine_arn = api.create("approval", &machine(&[("Approve", callback())])).await;
+    let machine_arn = create_with_default_role(&api, "approval", &machine(&[("Approve", callback())])).await;
     assert_eq!(machine_arn, "arn:aws:states:eu-west-1:123456789012:stateMachine:approval");
     let execution_arn = api.start(&machine_arn, "across-upgrades", &json!({})).await;
     let token = &deployment.functions.nth_call(0).await.payload["token"];

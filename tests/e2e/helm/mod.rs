@@ -8,11 +8,21 @@ mod values;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
-use stepwell_harness::Deployment;
+use serde_json::{Value, json};
+use stepwell_harness::{Api, Deployment, text};
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../helm/stepwell");
+
+/// The longest that a node drains, unless a setting or a binding says otherwise.
+pub const DRAIN_SECONDS: u64 = 1500;
+
+/// With the role that `stepwell deploy` and the console choose. Gives the machine's ARN.
+pub async fn create_with_default_role(api: &Api, name: &str, definition: &Value) -> String {
+    let role_arn = "arn:aws:iam::123456789012:role/stepwell";
+    let request = json!({"name": name, "definition": definition.to_string(), "roleArn": role_arn});
+    text(&api.call("CreateStateMachine", request).await["stateMachineArn"])
+}
 
 /// A program of `make test-tools`. It sees none of the developer's clusters or container engines.
 pub fn tool(deployment: &Deployment, folder: &str, program: &str) -> Command {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stepwell_harness::{Finished, Store, run, text};
 
-use super::{CHART, helm_with_chart, items};
+use super::{CHART, DRAIN_SECONDS, helm_with_chart, items};
 use crate::deployment;
 
 async fn helm(arguments: &[&str], values: Value) -> Finished {
@@ -88,6 +88,49 @@ async fn config_becomes_the_same_values_in_toml() {
     let written: Value = toml::from_str(&file).unwrap();
     for (key, value) in config.as_object().unwrap() {
         assert_eq!(&written[key], value, "{file}");
+    }
+}
+
+fn settings_in(objects: &[Value], name: &str) -> Value {
+    toml::from_str(&text(&find(objects, "ConfigMap", name)["data"]["stepwell.toml"])).unwrap()
+}
+
+#[tokio::test]
+async fn the_defaults_state_none_of_the_clusters_settings() {
+    let objects = render(json!({})).await;
+    let settings = settings_in(&objects, "stepwell-config");
+    let everything = json!(objects).to_string();
+    for key in ["region", "account", "retention_days", "max_payload_bytes", "max_history_events"] {
+        let variable = format!("STEPWELL_{}", key.to_uppercase());
+        assert!(settings.get(key).is_none() && !everything.contains(&variable), "{key}");
+    }
+    assert_eq!(settings_in(&objects, "stepwell-migrate-config"), settings);
+}
+
+#[tokio::test]
+async fn the_default_role_yields_to_the_operators() {
+    let own = json!({"policy": "monitor.json"});
+    let default = json!({"policy": "default-role.json"});
+    for (roles, expected) in [
+        (json!({"pay": own}), &default),
+        (json!({"stepwell": own}), &own),
+        (json!({"*": own}), &Value::Null),
+        (json!({"arn:aws:iam::123456789012:role/stepwell": own}), &Value::Null),
+    ] {
+        let objects = render(json!({"config": {"roles": roles}})).await;
+        assert_eq!(&settings_in(&objects, "stepwell-config")["roles"]["stepwell"], expected, "{roles}");
+    }
+}
+
+#[tokio::test]
+async fn the_grace_period_outlasts_the_drain() {
+    let slow = json!({"quick": {"url": "http://a"}, "slow": {"url": "http://b", "timeout_seconds": 3599.5}});
+    for (config, drain) in
+        [(json!({}), DRAIN_SECONDS), (json!({"functions": slow}), 3900), (json!({"drain_seconds": 0}), 0)]
+    {
+        let objects = render(json!({"config": config})).await;
+        let pod = &find(&objects, "Deployment", "stepwell-worker")["spec"]["template"]["spec"];
+        assert_eq!(pod["terminationGracePeriodSeconds"], drain + 10, "{config}");
     }
 }
 

@@ -38,7 +38,7 @@ impl Target {
             r#type: if arguments.express { StateMachineType::Express } else { StateMachineType::Standard }
                 .into(),
             definition,
-            role_arn: server.role_arn("bench").await?,
+            role_arn: server.role_arn("stepwell").await?,
             ..Default::default()
         };
         let machine_arn =
