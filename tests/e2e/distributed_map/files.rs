@@ -121,6 +121,25 @@ async fn test_state_reads_its_data_as_the_reader_would() {
     let tested = server.api.call("TestState", request("m,n\na,b\nc,d\n")).await;
     assert_eq!(tested["inspectionData"]["afterItemSelector"], r#"[{"n":"b"},{"n":"d"}]"#, "{tested}");
     assert_eq!(server.api.refusal("TestState", request("n\n\"")).await, "ValidationException");
+    let saved = server.api.call("TestState", request("m;n\na;b\nc;d\n")).await;
+    assert_eq!(saved["inspectionData"], tested["inspectionData"]);
+    assert_eq!(server.api.refusal("TestState", request("Report\nm,n\na,b\n")).await, "ValidationException");
+}
+
+#[tokio::test]
+async fn a_spreadsheet_is_read_rightly_or_fails_before_any_child_starts() {
+    let deployment = deployment(Store::Sqlite).await;
+    bind_bucket(&deployment, "sep=;\r\nn;price\r\n1;2,50\r\n");
+    deployment.write("files/titled.csv", "Prices,\nn,price\n1,2.50\n");
+    let server = deployment.start(&[]).await;
+    let outcome = async |name: &str| {
+        let map = map_state("EXPRESS", work(), json!({"ItemReader": csv_reader(&format!("{name}.csv"))}));
+        server.api.closed(&start(&server.api, name, map, json!({})).await).await
+    };
+    let titled = outcome("titled").await;
+    assert_eq!((&titled["error"], deployment.functions.call_count()), (&json!("States.ItemReaderFailed"), 0));
+    assert!(text(&titled["cause"]).contains("s3://files/titled.csv: line 1 has one cell"), "{titled}");
+    assert_eq!(output_of(&outcome("rows").await), json!([{"n": "1", "price": "2,50"}]));
 }
 
 #[tokio::test]

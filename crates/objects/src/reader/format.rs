@@ -11,9 +11,9 @@ use super::text::Text;
 use super::{Outcome, Sink, csv, json, parquet};
 
 pub enum Format {
-    /// With no headers, the first row holds them.
+    /// With no headers, the first row holds them. With no delimiter, the file shows it.
     Csv {
-        delimiter: u8,
+        delimiter: Option<u8>,
         headers: Option<Vec<Arc<str>>>,
     },
     Json {
@@ -35,7 +35,7 @@ impl Format {
                     return Err("CSV headers cannot contain duplicates.".to_owned());
                 }
                 let headers = given.map(|names| names.iter().map(|name| name.as_str().into()).collect());
-                Some(Self::Csv { delimiter: reader.csv_delimiter.unwrap_or(b','), headers })
+                Some(Self::Csv { delimiter: reader.csv_delimiter, headers })
             }
             Some(InputType::Json) => {
                 Some(Self::Json { pointer: reader.items_pointer.clone().unwrap_or_default() })

@@ -27,7 +27,7 @@ enum Kind {
     Listing,
     ListedFiles(Format),
     File(Format),
-    Inventory { delimiter: u8 },
+    Inventory { delimiter: Option<u8> },
     Athena(Format),
 }
 
@@ -56,7 +56,7 @@ impl Request {
             _ if lists(reader) => Kind::Listing,
             (Some(ManifestType::AthenaData), _) => Kind::Athena(format.ok_or_else(needs_format)?),
             (Some(ManifestType::S3Inventory), _) | (None, Some(InputType::Manifest)) => {
-                Kind::Inventory { delimiter: reader.csv_delimiter.unwrap_or(b',') }
+                Kind::Inventory { delimiter: reader.csv_delimiter }
             }
             (None, _) => Kind::File(format.ok_or_else(needs_format)?),
         };
@@ -83,7 +83,7 @@ impl Request {
         outcome.map_err(|halt| halt.of(&format!("s3://{}/{}", self.bucket, self.key)))
     }
 
-    fn read_inventory(&self, files: &Files<'_>, delimiter: u8, sink: &mut Sink<'_>) -> Outcome {
+    fn read_inventory(&self, files: &Files<'_>, delimiter: Option<u8>, sink: &mut Sink<'_>) -> Outcome {
         let manifest = Text::new(files.input(&self.key, self.version.as_deref())?.decompressed()?);
         let inventory: Inventory =
             serde_json::from_reader(manifest.take(ITEM_BYTES_MAX as u64)).map_err(|error| {

@@ -5,5 +5,6 @@ mod folder;
 mod json;
 mod parquet;
 mod sources;
+mod spreadsheets;
 mod support;
 mod writer;

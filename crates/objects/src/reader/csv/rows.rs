@@ -1,78 +1,46 @@
 //! AWS's dialect of CSV, in which a backslash escapes both inside and outside quotes.
 
-use std::collections::HashSet;
 use std::io::BufRead;
 use std::sync::Arc;
 
-use stepwell_json::Value;
+use crate::reader::{Halt, ITEM_BYTES_MAX, Outcome, too_large};
 
-use super::{Halt, ITEM_BYTES_MAX, Outcome, Sink, VALUE_BYTES, too_large};
-
-/// AWS's limit.
-const HEADER_BYTES_MAX: usize = 10 << 10;
-
-pub(super) fn read(
-    text: impl BufRead,
-    delimiter: u8,
-    headers: Option<Vec<Arc<str>>>,
-    sink: &mut Sink<'_>,
-) -> Outcome {
-    let mut rows = Rows { text, delimiter, line: 1, row_bytes: 0, field: Vec::new() };
-    let headers = match headers {
-        Some(headers) => headers,
-        None => rows.headers()?,
-    };
-    let mut push = |fields: Vec<Arc<str>>, bytes| {
-        let values = fields.into_iter().chain(std::iter::repeat_with(Arc::default)).map(Value::String);
-        sink.push(
-            None,
-            Value::object(headers.iter().cloned().zip(values)),
-            bytes + headers.len() * VALUE_BYTES,
-        )
-    };
-    loop {
-        // A blank line is a row of empty fields, unless only blank lines follow.
-        let blank_lines = rows.skip_blank_lines()?;
-        let Some(fields) = rows.next(headers.len())? else { return Ok(()) };
-        (0..blank_lines).try_for_each(|_| push(Vec::new(), 0))?;
-        push(fields, rows.row_bytes)?;
-    }
+#[derive(Default)]
+pub struct Row {
+    /// Where it starts.
+    pub line: u64,
+    pub fields: Vec<Arc<str>>,
+    /// A field that was not kept holds something.
+    pub has_surplus: bool,
+    pub bytes: usize,
 }
 
-struct Rows<Text> {
-    text: Text,
+pub(in crate::reader) struct Rows<Text> {
+    pub text: Text,
+    pub line: u64,
     delimiter: u8,
-    line: u64,
     row_bytes: usize,
     field: Vec<u8>,
 }
 
 impl<Text: BufRead> Rows<Text> {
-    fn headers(&mut self) -> Outcome<Vec<Arc<str>>> {
-        self.skip_blank_lines()?;
-        let (line, headers) = (self.line, self.next(HEADER_BYTES_MAX)?.unwrap_or_default());
-        // A spreadsheet gives every unnamed column the same empty name.
-        let mut seen = HashSet::new();
-        let problem = match headers.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-            _ if self.row_bytes > HEADER_BYTES_MAX => "is larger than 10 KiB".to_owned(),
-            Some(name) => format!("has {name:?} twice. CSV headers cannot contain duplicates"),
-            None => return Ok(headers),
-        };
-        Err(Halt::Problem(format!("the header on line {line} {problem}")))
+    /// `text` begins on `line` of its file.
+    pub fn new(text: Text, delimiter: u8, line: u64) -> Self {
+        Self { text, line, delimiter, row_bytes: 0, field: Vec::new() }
     }
 
-    fn skip_blank_lines(&mut self) -> Outcome<u64> {
+    pub fn skip_blank_lines(&mut self) -> Outcome<u64> {
         let first = self.line;
         while self.line_end()? {}
         Ok(self.line - first)
     }
 
     /// Keeps the first `columns` fields.
-    fn next(&mut self, columns: usize) -> Outcome<Option<Vec<Arc<str>>>> {
+    pub fn next(&mut self, columns: usize) -> Outcome<Option<Row>> {
         if self.peek()?.is_none() {
             return Ok(None);
         }
-        let (line, mut fields) = (self.line, Vec::new());
+        let (line, mut fields, mut has_surplus) = (self.line, Vec::new(), false);
         self.row_bytes = 0;
         loop {
             self.field.clear();
@@ -83,9 +51,11 @@ impl<Text: BufRead> Rows<Text> {
             }
             if fields.len() < columns {
                 fields.push(String::from_utf8_lossy(&self.field).into());
+            } else {
+                has_surplus |= !self.field.trim_ascii().is_empty();
             }
             if self.line_end()? || self.peek()?.is_none() {
-                return Ok(Some(fields));
+                return Ok(Some(Row { line, fields, has_surplus, bytes: self.row_bytes }));
             }
             if !self.skip(self.delimiter)? {
                 return Err(Halt::Problem(format!(
