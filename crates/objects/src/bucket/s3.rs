@@ -84,16 +84,23 @@ impl Lister for S3 {
             .ask("ListObjectsV2", [("Prefix", Some(prefix)), ("ContinuationToken", token.as_deref())])
             .await?;
         let text = |value: &Value, name| value.get(name).and_then(Value::as_str).map(str::to_owned);
-        let number = |value: &Value, name| value.get(name).and_then(Value::as_f64).unwrap_or_default();
+        let number = |value: &Value, name| value.get(name).and_then(Value::as_f64);
+        let lacks = |what| io::Error::other(format!("the bucket's listing lacks {what}"));
         let objects = reply.get("Contents").and_then(Value::as_array).unwrap_or_default();
-        let listed = objects.iter().map(|object| Listed {
-            key: text(object, "Key").unwrap_or_default(),
-            etag: text(object, "ETag").unwrap_or_default(),
-            modified_at_seconds: number(object, "LastModified") as i64,
-            size: number(object, "Size") as u64,
-            storage_class: text(object, "StorageClass"),
+        let listed = objects.iter().map(|object| {
+            Ok(Listed {
+                key: text(object, "Key").ok_or_else(|| lacks("an object's Key"))?,
+                etag: text(object, "ETag").unwrap_or_default(),
+                modified_at_seconds: number(object, "LastModified").unwrap_or_default() as i64,
+                size: number(object, "Size").ok_or_else(|| lacks("an object's Size"))? as u64,
+                storage_class: text(object, "StorageClass"),
+            })
         });
-        Ok((listed.collect(), text(&reply, "NextContinuationToken")))
+        let token = text(&reply, "NextContinuationToken").filter(|token| !token.is_empty());
+        if token.is_none() && reply.get("IsTruncated").and_then(Value::as_bool) == Some(true) {
+            return Err(lacks("the token for its next page"));
+        }
+        Ok((listed.collect::<io::Result<_>>()?, token))
     }
 }
 

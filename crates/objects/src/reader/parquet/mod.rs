@@ -1,20 +1,22 @@
-//! Parquet, a row at a time.
+//! Parquet, a row at a time. A few bytes of a file can stand for any amount of data, and the library
+//! allocates whatever they ask for. So it only decodes single values, from pages that have been checked.
 
+mod column;
+mod encodings;
 mod footer;
 mod pages;
+mod rows;
 mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parquet::errors::ParquetError;
-use parquet::record::reader::TreeBuilder;
 
+use self::column::Column;
 use self::pages::RowGroup;
+use self::rows::Shape;
 use super::input::Input;
 use super::{Halt, Outcome, Sink};
-
-/// Rows that are decoded ahead, in each column.
-const ROWS_AHEAD: usize = 64;
 
 pub(super) fn read(input: Input, sink: &mut Sink<'_>) -> Outcome {
     // The library asserts much about what it reads.
@@ -24,19 +26,23 @@ pub(super) fn read(input: Input, sink: &mut Sink<'_>) -> Outcome {
 
 fn read_rows(input: &Input, sink: &mut Sink<'_>) -> Outcome {
     let footer = footer::read(input)?;
+    let shape = Shape::of_rows(footer.file_metadata().schema())?;
     let mut number = 0_u64;
-    for metadata in footer.row_groups() {
+    for metadata in footer.row_groups().iter().filter(|group| group.num_rows() != 0) {
         let group = RowGroup::new(input, metadata)?;
-        let rows =
-            TreeBuilder::new().with_batch_size(ROWS_AHEAD).as_iter(metadata.schema_descr_ptr(), &group)?;
-        for row in rows {
+        let open = |chunk| Column::open(&group, chunk);
+        let mut columns = metadata.columns().iter().map(open).collect::<Result<Vec<_>, _>>()?;
+        for _ in 0..u64::try_from(metadata.num_rows()).map_err(|_| damaged("a row group"))? {
             number += 1;
-            let row = row.map_err(|error| Halt::Problem(format!("row {number}: {error}")))?;
-            let (value, bytes) = values::of_row(&row);
+            let (value, bytes) = shape.read_row(&mut columns, number)?;
             sink.push(None, value, bytes)?;
         }
     }
     Ok(())
+}
+
+fn damaged(what: &str) -> ParquetError {
+    ParquetError::General(format!("{what} is damaged"))
 }
 
 impl From<ParquetError> for Halt {

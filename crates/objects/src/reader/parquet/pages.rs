@@ -2,21 +2,22 @@
 //! told that they are not compressed, and they are inflated here within the group's allowance.
 
 use std::io::Read;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
-use parquet::basic::Compression;
-use parquet::bloom_filter::Sbbf;
+use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::data_type::ByteArray;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::reader::{ChunkReader, Length, RowGroupReader};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-use parquet::record::reader::RowIter;
-use parquet::schema::types::Type;
+use parquet::schema::types::ColumnDescPtr;
 
+use super::damaged;
+use super::encodings::{Levels, skip_deltas, split, split_levels};
 use crate::reader::input::Input;
 
 /// AWS's limit.
@@ -25,66 +26,50 @@ const GROUP_BYTES_MAX: u64 = 256 << 20;
 /// Writers aim for 1 MB, and some write a whole column of a group as one page.
 const PAGE_BYTES_MAX: u64 = 64 << 20;
 
-/// A few bytes can stand for any number of values, and those of one row are all in memory at once.
-const LIST_PAGE_VALUES_MAX: u32 = 4 << 20;
-
 fn too_large() -> ParquetError {
     ParquetError::General("a row group is larger than 256 MB, or a page than 64 MB".to_owned())
 }
 
-pub struct RowGroup<'a> {
+pub struct RowGroup {
     input: Arc<Input>,
-    metadata: &'a RowGroupMetaData,
-    /// The size of each column's current page, added up.
+    rows: usize,
+    /// The memory of each column's dictionary and largest page, added up.
     held: Arc<AtomicU64>,
 }
 
-impl<'a> RowGroup<'a> {
-    pub fn new(input: &Input, metadata: &'a RowGroupMetaData) -> Result<Self> {
+impl RowGroup {
+    pub fn new(input: &Input, metadata: &RowGroupMetaData) -> Result<Self> {
         if metadata.compressed_size().cast_unsigned() > GROUP_BYTES_MAX {
             return Err(too_large());
         }
-        Ok(Self { input: Arc::new(input.clone()), metadata, held: Arc::default() })
-    }
-}
-
-impl RowGroupReader for RowGroup<'_> {
-    fn metadata(&self) -> &RowGroupMetaData {
-        self.metadata
+        Ok(Self {
+            input: Arc::new(input.clone()),
+            rows: metadata.num_rows().try_into()?,
+            held: Arc::default(),
+        })
     }
 
-    fn num_columns(&self) -> usize {
-        self.metadata.num_columns()
-    }
-
-    fn get_column_page_reader(&self, index: usize) -> Result<Box<dyn PageReader>> {
-        let column = self.metadata.column(index);
-        let plain = column.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-        let rows = usize::try_from(self.metadata.num_rows())?;
-        Ok(Box::new(Pages {
-            stored: SerializedPageReader::new(Arc::clone(&self.input), &plain, rows, None)?,
-            compression: column.compression(),
-            is_list: column.column_descr().max_rep_level() > 0,
+    /// The pages come without their repetition levels, which go to `repetitions`.
+    pub fn pages(&self, chunk: &ColumnChunkMetaData, repetitions: mpsc::Sender<Levels>) -> Result<Pages> {
+        let plain = chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
+        Ok(Pages {
+            stored: SerializedPageReader::new(Arc::clone(&self.input), &plain, self.rows, None)?,
+            column: chunk.column_descr_ptr(),
+            compression: chunk.compression(),
+            repetitions,
             group_held: Arc::clone(&self.held),
             held: 0,
-        }))
-    }
-
-    fn get_column_bloom_filter(&self, _: usize) -> Option<&Sbbf> {
-        None
-    }
-
-    fn get_row_iter(&self, projection: Option<Type>) -> Result<RowIter<'_>> {
-        RowIter::from_row_group(projection, self)
+        })
     }
 }
 
-struct Pages {
+pub struct Pages {
     stored: SerializedPageReader<Input>,
+    column: ColumnDescPtr,
     compression: Compression,
-    is_list: bool,
+    repetitions: mpsc::Sender<Levels>,
     group_held: Arc<AtomicU64>,
-    /// This column's current data page.
+    /// This column's largest data page so far.
     held: u64,
 }
 
@@ -114,11 +99,61 @@ impl Pages {
         *page = inflated.into();
         Ok(())
     }
+
+    /// What the library will allocate for the page at once, beside its bytes. `None` if it is damaged.
+    fn decoded_bytes(&self, page: &Page) -> Option<u64> {
+        let lists_of_lengths = match page.encoding() {
+            _ if page.is_dictionary_page() => {
+                let entry_bytes = match self.column.physical_type() {
+                    Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => size_of::<ByteArray>(),
+                    Type::INT96 => 12,
+                    Type::INT64 | Type::DOUBLE => 8,
+                    _ => 4,
+                };
+                return Some(u64::from(page.num_values()) * entry_bytes as u64);
+            }
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_BYTE_ARRAY => 2,
+            _ => return Some(0),
+        };
+        let mut values = page.buffer().clone();
+        match page {
+            Page::DataPageV2 { def_levels_byte_len, .. } => {
+                _ = split(&mut values, (*def_levels_byte_len).into())?
+            }
+            _ if self.column.max_def_level() == 0 => {}
+            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => _ = split_levels(&mut values)?,
+            _ => return None,
+        }
+        let list_bytes = |_| skip_deltas(&mut values).filter(|count| *count <= page.num_values().into());
+        (0..lists_of_lengths).map(list_bytes).sum::<Option<u64>>().map(|lengths| 4 * lengths)
+    }
+
+    /// `None` if the page is damaged.
+    fn divert_repetitions(&self, page: &mut Page) -> Option<()> {
+        let level_max = self.column.max_rep_level();
+        let levels = match page {
+            Page::DictionaryPage { .. } => return Some(()),
+            Page::DataPageV2 { buf, rep_levels_byte_len, .. } => {
+                split(buf, std::mem::take(rep_levels_byte_len).into())?
+            }
+            Page::DataPage { .. } if level_max == 0 => return Some(()),
+            Page::DataPage { buf, rep_level_encoding: Encoding::RLE, .. } => split_levels(buf)?,
+            Page::DataPage { .. } => return None,
+        };
+        if level_max > 0 {
+            self.repetitions.send(Levels::new(levels, level_max)).ok()?;
+        }
+        Some(())
+    }
 }
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
-        let Some(mut page) = self.stored.get_next_page()? else { return Ok(None) };
+        // The library would take an empty page for the column's end.
+        let is_empty = |page: &Page| page.is_data_page() && page.num_values() == 0;
+        let next = self.stored.find(|page| !page.as_ref().is_ok_and(is_empty));
+        let Some(mut page) = next.transpose()? else { return Ok(None) };
         match &mut page {
             Page::DataPageV2 { is_compressed: false, .. } => {}
             Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
@@ -126,18 +161,19 @@ impl PageReader for Pages {
             }
             Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => self.inflate(buf, 0)?,
         }
-        let (bytes, values) = (page.buffer().len() as u64, page.num_values());
-        let is_dictionary = matches!(page, Page::DictionaryPage { .. });
-        // A dictionary stays until the group ends, and a data page until the next.
-        let released = if is_dictionary { 0 } else { std::mem::replace(&mut self.held, bytes) };
-        self.group_held.fetch_sub(released, Ordering::Relaxed);
-        let group_bytes = self.group_held.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        let has_too_many_values = if is_dictionary {
-            u64::from(values) > bytes + 8
-        } else {
-            self.is_list && values > LIST_PAGE_VALUES_MAX
-        };
-        if bytes > PAGE_BYTES_MAX || group_bytes > GROUP_BYTES_MAX || has_too_many_values {
+        let page_bytes = page.buffer().len() as u64;
+        if page_bytes > PAGE_BYTES_MAX {
+            return Err(too_large());
+        }
+        let decoded_bytes = self.divert_repetitions(&mut page).and_then(|()| self.decoded_bytes(&page));
+        let bytes = page_bytes + decoded_bytes.ok_or_else(|| damaged("a page"))?;
+        // A dictionary stays until the group ends, and so do the buffers of the largest data page.
+        let mut added = bytes;
+        if page.is_data_page() {
+            added = bytes.saturating_sub(self.held);
+            self.held += added;
+        }
+        if self.group_held.fetch_add(added, Ordering::Relaxed) + added > GROUP_BYTES_MAX {
             return Err(too_large());
         }
         Ok(Some(page))
@@ -149,10 +185,6 @@ impl PageReader for Pages {
 
     fn skip_next_page(&mut self) -> Result<()> {
         self.stored.skip_next_page()
-    }
-
-    fn at_record_boundary(&mut self) -> Result<bool> {
-        self.stored.at_record_boundary()
     }
 }
 
