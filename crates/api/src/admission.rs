@@ -5,7 +5,6 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use stepwell_client::proto::OPERATIONS;
@@ -14,16 +13,22 @@ use stepwell_store::Redis;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use crate::request_bytes_max;
-
-/// What the requests in progress may weigh together: 16,384 small ones, or 256 MiB.
+/// What the requests in progress may weigh together: 16,384 small ones, or 256 MiB. One takes room only
+/// once it has arrived and its sender is known.
 const ROOM_BYTES: usize = 256 << 20;
-const REQUEST_WEIGHT_MIN: u32 = 16 << 10;
+pub(crate) const REQUEST_WEIGHT_MIN: usize = 16 << 10;
 
-/// These may not take the last of the room, or they could shut out the requests that they wait for.
-const WAITING_OPERATIONS: [&str; 4] =
-    ["PollExecutionHistory", "RunExecution", "StartSyncExecution", "WatchExecution"];
-const ROOM_KEPT_BYTES: usize = ROOM_BYTES / 4;
+/// What an operation must leave free, so that it cannot shut out the requests that it waits for.
+fn room_kept_from(operation: &str) -> usize {
+    match operation {
+        "PollExecutionHistory" | "RunExecution" | "StartSyncExecution" | "TestState" | "WatchExecution" => {
+            ROOM_BYTES / 4
+        }
+        // The last stands for reflection's streams too.
+        "GetActivityTask" | "ServeActivity" | "Other" => ROOM_BYTES / 8,
+        _ => 0,
+    }
+}
 
 /// A token bucket for one operation.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -80,13 +85,12 @@ impl Admission {
         Ok(admission)
     }
 
-    pub(crate) fn take_room(&self, operation: &str, body: &Body) -> Result<OwnedSemaphorePermit, ApiError> {
-        if self.room.available_permits() < ROOM_KEPT_BYTES && WAITING_OPERATIONS.contains(&operation) {
+    pub(crate) fn take_room(&self, operation: &str, bytes: usize) -> Result<OwnedSemaphorePermit, ApiError> {
+        if self.room.available_permits() < room_kept_from(operation) {
             return Err(throttled());
         }
-        let declared_bytes = body.size_hint().lower().min(request_bytes_max() as u64) as u32;
-        let room = Arc::clone(&self.room).try_acquire_many_owned(declared_bytes.max(REQUEST_WEIGHT_MIN));
-        room.map_err(|_| throttled())
+        let weight = bytes.clamp(REQUEST_WEIGHT_MIN, ROOM_BYTES) as u32;
+        Arc::clone(&self.room).try_acquire_many_owned(weight).map_err(|_| throttled())
     }
 
     pub(crate) async fn keep_to_rate(&self, operation: &str) -> Result<(), ApiError> {
@@ -111,6 +115,6 @@ impl Bucket {
     }
 }
 
-fn throttled() -> ApiError {
+pub(crate) fn throttled() -> ApiError {
     ApiError::new(ErrorKind::ThrottlingException, "Rate exceeded")
 }

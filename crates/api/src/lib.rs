@@ -11,6 +11,7 @@ mod grpc;
 mod metrics;
 mod sts;
 mod tls;
+mod transfers;
 
 use std::io;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use self::admission::{Admission, RateLimit, RateLimitError};
 use self::gate::Gate;
 pub use self::metrics::RenderMetrics;
 pub use self::tls::Tls;
+use self::transfers::Transfers;
 
 /// Room for the largest definition or payload, with the escapes that JSON adds to it.
 fn request_bytes_max() -> usize {
@@ -59,19 +61,25 @@ pub async fn serve(
     let Options { admission, access, allows_anonymous, tls, sign_in, metrics, open_metrics } = options;
     let (open_metrics, gated_metrics) = if open_metrics { (metrics, None) } else { (None, metrics) };
     let (health_routes, health) = grpc::health();
+    let transfers = Transfers::default();
+    let gate = Gate::new(admission, transfers.clone(), access, allows_anonymous);
     let routes = Router::new()
         .route("/", post(aws_json::answer))
         .merge(grpc::operations(&engine).with_state(()))
         .merge(grpc::reflection().map_err(io::Error::other)?.with_state(()))
         .merge(metrics::route(gated_metrics))
-        .route_layer(from_fn_with_state(Arc::new(Gate::new(admission, access, allows_anonymous)), gate::pass))
+        .route_layer(from_fn_with_state(Arc::new(gate), gate::pass))
         .merge(metrics::route(open_metrics))
         .route("/healthz", get(async || "alive\n"))
         .route("/readyz", get(readiness))
         .with_state(engine.clone())
         .merge(health_routes)
         .merge(stepwell_console::routes(sign_in));
-    tokio::join!(health.follow(&engine, &shutdown), connections::serve(listener, tls, routes, &shutdown));
+    let serving = connections::serve(listener, tls, routes, &transfers, &shutdown);
+    tokio::select! {
+        _ = async { tokio::join!(health.follow(&engine, &shutdown), serving) } => {}
+        () = transfers.enforce_deadlines() => {}
+    }
     Ok(())
 }
 

@@ -5,7 +5,7 @@ mod request;
 
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Extension, Request, State};
 use axum::http::HeaderValue;
 use axum::response::Response;
@@ -13,7 +13,7 @@ use stepwell_engine::authorization::Requester;
 use stepwell_engine::{ApiError, Engine, ErrorKind};
 use uuid::Uuid;
 
-pub use self::request::read_body;
+pub use self::request::unreadable;
 use crate::gate::Visitor;
 use crate::sts;
 
@@ -24,7 +24,9 @@ pub async fn answer(
 ) -> Response {
     let request_id = new_request_id();
     let (head, body) = request.into_parts();
-    let answered = match (read_body(body).await, head.headers.get("x-amz-target")) {
+    // The gate has read it already, within the limit.
+    let body = to_bytes(body, usize::MAX).await.map_err(unreadable);
+    let answered = match (body, head.headers.get("x-amz-target")) {
         (Err(error), _) => Err(error),
         (Ok(body), Some(target)) => {
             call(&engine, &visitor.requester, &String::from_utf8_lossy(target.as_bytes()), body).await

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use axum::body::{Body, Bytes};
+use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -11,23 +11,9 @@ use stepwell_client::aws_json::{NOT_IN_ENUM, Object};
 use stepwell_client::limits::Violations;
 use stepwell_engine::{ApiError, ErrorKind};
 
-use crate::request_bytes_max;
-
 /// No request needs more than five levels; definitions and payloads are strings.
 const DEPTH_MAX: usize = 32;
 const DISCARD_TIME_MAX: Duration = Duration::from_secs(5);
-
-pub async fn read_body(mut body: Body) -> Result<Bytes, ApiError> {
-    if body.size_hint().lower() <= request_bytes_max() as u64 {
-        match Limited::new(&mut body, request_bytes_max()).collect().await {
-            Ok(collected) => return Ok(collected.to_bytes()),
-            Err(error) if !error.is::<LengthLimitError>() => return Err(unreadable(error)),
-            Err(_) => {}
-        }
-    }
-    discard(body);
-    Err(ApiError::validation(format!("The request body is larger than {} bytes", request_bytes_max())))
-}
 
 /// Most clients read no reply until they have sent everything, and would see only a broken connection.
 pub fn discard(mut body: Body) {
@@ -82,6 +68,6 @@ fn blame_member<T: DeserializeOwned>(body: &[u8]) -> Option<ApiError> {
     Some(Violations::of(&path.to_string(), value.as_str()?, &problem).into())
 }
 
-fn unreadable(problem: impl std::fmt::Display) -> ApiError {
+pub fn unreadable(problem: impl std::fmt::Display) -> ApiError {
     ApiError::new(ErrorKind::SerializationException, format!("Cannot read the request body: {problem}"))
 }

@@ -3,35 +3,33 @@
 
 mod browsers;
 mod counting;
+mod intake;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use http_body_util::BodyExt;
-use stepwell_access::{Access, Credentials, Origin, Principal, Record, Rejection, Rules};
+use stepwell_access::{Access, Credentials, Origin, Record, Rejection, Rules};
 use stepwell_client::proto::OPERATIONS;
 use stepwell_engine::authorization::Requester;
 use stepwell_engine::{ApiError, Caller, ErrorKind};
 use tokio::sync::OwnedSemaphorePermit;
 
 use self::counting::Requests;
+use self::intake::{Intake, whole_messages};
 use crate::connections::Peer;
+use crate::transfers::Transfers;
 use crate::{Admission, aws_json, grpc};
-
-/// A body is read before its signature can be checked, and holds room meanwhile.
-const SIGNED_BODY_TIME_MAX: Duration = Duration::from_secs(60);
-
-/// These calls' messages never end, so their signature is that of an empty body.
-const STREAMED_REQUESTS: [&str; 2] = ["/ServeActivity", "/ServerReflectionInfo"];
 
 pub struct Gate {
     admission: Admission,
+    transfers: Transfers,
     access: Arc<Access>,
     takes_any_host: bool,
     requests: Requests,
@@ -130,49 +128,50 @@ fn refuse(arrival: &Arrival, body: Body, error: ApiError) -> Response {
 }
 
 impl Gate {
-    pub fn new(admission: Admission, access: Arc<Access>, takes_any_host: bool) -> Self {
-        Self { admission, access, takes_any_host, requests: Requests::new() }
+    pub fn new(
+        admission: Admission,
+        transfers: Transfers,
+        access: Arc<Access>,
+        takes_any_host: bool,
+    ) -> Self {
+        Self { admission, transfers, access, takes_any_host, requests: Requests::new() }
     }
 
-    /// The rate limit comes last, so that strangers cannot use it up.
+    /// Room and the rate limit come last, so that strangers and stalled senders cannot use them up.
     async fn let_in(
         &self,
         arrival: &Arrival,
         head: &Parts,
         body: &mut Body,
     ) -> Result<(Visitor, OwnedSemaphorePermit), ApiError> {
-        let room = self.admission.take_room(arrival.operation, body)?;
-        let (rules, mut principal, mut expires_at) = (self.access.rules(), None, None);
+        let (rules, mut intake) = (self.access.rules(), Intake::begin(&self.transfers));
+        let reject = |rejection| self.reject(arrival, &rejection);
+        let mut credentials = None;
         if rules.checks_credentials() {
-            let (known, until) = self.authenticate(&rules, arrival, head, body).await?;
-            (principal, expires_at) = (Some(known), until);
+            let checked = intake.wait_for(rules.credentials(head, SystemTime::now())).await;
+            credentials = Some(checked.unwrap_or(Err(Rejection::IssuerUnavailable)).map_err(reject)?);
         }
+        // A stream's messages never end, so its signature is that of an empty body.
+        let mut content = Bytes::new();
+        if grpc::streams_requests(head.uri.path()) {
+            *body = whole_messages(self.transfers.clone(), std::mem::take(body));
+        } else {
+            content = intake.read_body(body, arrival.is_grpc).await?;
+            *body = content.clone().into();
+        }
+        drop(intake);
+        let (principal, expires_at) = match credentials {
+            None => (None, None),
+            Some(Credentials::Token { principal, expires_at }) => (Some(principal), expires_at),
+            Some(Credentials::Signature(signature)) => {
+                (Some(signature.verify(&content).map_err(reject)?), None)
+            }
+        };
+        let room = self.admission.take_room(arrival.operation, content.len())?;
         self.admission.keep_to_rate(arrival.operation).await?;
         let requester =
             Requester { access: Arc::clone(&self.access), principal, origin: arrival.origin.clone() };
         Ok((Visitor { requester, rules, expires_at }, room))
-    }
-
-    async fn authenticate(
-        &self,
-        rules: &Rules,
-        arrival: &Arrival,
-        head: &Parts,
-        body: &mut Body,
-    ) -> Result<(Arc<Principal>, Option<SystemTime>), ApiError> {
-        let reject = |rejection| self.reject(arrival, &rejection);
-        let signature = match rules.credentials(head, SystemTime::now()).await.map_err(reject)? {
-            Credentials::Token { principal, expires_at } => return Ok((principal, expires_at)),
-            Credentials::Signature(signature) => signature,
-        };
-        let mut signed = Default::default();
-        if !STREAMED_REQUESTS.iter().any(|method| head.uri.path().ends_with(method)) {
-            let read =
-                tokio::time::timeout(SIGNED_BODY_TIME_MAX, aws_json::read_body(std::mem::take(body))).await;
-            signed = read.map_err(|_| ApiError::validation("The request body did not arrive in time"))??;
-            *body = signed.clone().into();
-        }
-        Ok((signature.verify(&signed).map_err(reject)?, None))
     }
 
     fn reject(&self, arrival: &Arrival, rejection: &Rejection) -> ApiError {

@@ -20,13 +20,19 @@ use tonic_reflection::server::{Builder, Error};
 
 use self::health::Health;
 use self::operations::Operations;
-pub use self::status::code;
-use crate::request_bytes_max;
+pub use self::status::{code, of as status_of};
 
+/// The gate limits the size of messages, since that limit can change while the node runs.
 pub fn operations(engine: &Engine) -> Router {
-    route(
-        StepwellServiceServer::new(Operations(engine.clone())).max_decoding_message_size(request_bytes_max()),
-    )
+    route(StepwellServiceServer::new(Operations(engine.clone())).max_decoding_message_size(usize::MAX))
+}
+
+pub fn streams_requests(path: &str) -> bool {
+    ["/ServeActivity", "/ServerReflectionInfo"].iter().any(|method| path.ends_with(method))
+}
+
+pub fn streams_replies(path: &str) -> bool {
+    streams_requests(path) || ["/WatchExecution", "/Watch"].iter().any(|method| path.ends_with(method))
 }
 
 pub fn refuse(error: ApiError) -> Response {

@@ -10,10 +10,11 @@ use stepwell_client::proto::{
     ServeActivityRequest, ServeActivityResponse, WatchExecutionRequest, WatchExecutionResponse,
 };
 use stepwell_engine::{ApiError, Engine};
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
 use super::status;
 use super::streams::stream_within;
+use crate::admission::throttled;
 use crate::gate::Visitor;
 
 pub struct Operations(pub Engine);
@@ -67,7 +68,10 @@ fn admitted(
     visitor: Arc<Visitor>,
     requests: Streaming<ServeActivityRequest>,
 ) -> BoxStream<'static, Result<ServeActivityRequest, ApiError>> {
-    let requests = requests.map_err(|unreadable| ApiError::validation(unreadable.message()));
+    let requests = requests.map_err(|unreadable| match unreadable.code() {
+        Code::ResourceExhausted => throttled(),
+        _ => ApiError::validation(unreadable.message()),
+    });
     let admit = |request: ServeActivityRequest, engine: Engine, visitor: Arc<Visitor>| async move {
         engine.admit(&visitor.requester, "ServeActivity", &request).await?;
         Ok(request)

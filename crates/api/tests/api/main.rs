@@ -7,4 +7,5 @@ mod grpc;
 mod machines;
 mod paging;
 mod server;
+mod slow_clients;
 mod versions;
