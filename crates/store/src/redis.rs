@@ -1,9 +1,13 @@
 //! Redis carries hints and rate limits, and nothing that would be missed.
+//!
+//! The URL may name any node of a Redis Cluster. Each node passes a message on to all the others, and
+//! answers a command for a key that it does not hold with the address of the one that does.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use ::redis::aio::MultiplexedConnection;
-use ::redis::{Client, Cmd, FromRedisValue, RedisResult, cmd};
+use ::redis::{Client, Cmd, ConnectionAddr, FromRedisValue, RedisError, RedisResult, cmd};
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
@@ -28,7 +32,8 @@ const TAKE_TOKEN: &str = "
 
 pub struct Redis {
     client: Client,
-    link: Mutex<Link>,
+    /// One for the channel, and one for each rate limit's key.
+    links: Mutex<HashMap<String, Link>>,
     /// Carries the hints while Redis is down.
     fallback: Option<PostgresSignals>,
 }
@@ -42,21 +47,20 @@ impl Redis {
     /// Connects on first use, so a node starts while Redis is down.
     pub fn new(url: &str, fallback: Option<PostgresSignals>) -> std::result::Result<Self, OpenError> {
         let client = Client::open(url).map_err(|error| OpenError::RedisUrl(error.to_string()))?;
-        Ok(Self {
-            client,
-            link: Mutex::new(Link::Down { retry_at: Instant::now(), is_reported: false }),
-            fallback,
-        })
+        Ok(Self { client, links: Mutex::default(), fallback })
     }
 
     /// Takes a token from the cluster's bucket, which gains one each `refill`. `None` if Redis is down.
     pub async fn take_token(&self, bucket: &str, refill: Duration, capacity: u32) -> Option<bool> {
         let (key, refill_us) = (format!("{CHANNEL}:rate:{bucket}"), u64::try_from(refill.as_micros()).ok()?);
-        self.query(cmd("EVAL").arg(TAKE_TOKEN).arg(1).arg(key).arg(refill_us.max(1)).arg(capacity)).await
+        self.query(&key, cmd("EVAL").arg(TAKE_TOKEN).arg(1).arg(&key).arg(refill_us.max(1)).arg(capacity))
+            .await
     }
 
-    async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Option<T> {
-        let (connection, was_reported) = match &mut *self.link.lock() {
+    async fn query<T: FromRedisValue>(&self, key: &str, command: &Cmd) -> Option<T> {
+        let unused = || Link::Down { retry_at: Instant::now(), is_reported: false };
+        let (connection, was_reported) = match self.links.lock().entry(key.to_owned()).or_insert_with(unused)
+        {
             Link::Up(connection) => (Some(connection.clone()), false),
             Link::Down { retry_at, .. } if Instant::now() < *retry_at => return None,
             Link::Down { retry_at, is_reported } => {
@@ -65,32 +69,64 @@ impl Redis {
                 (None, *is_reported)
             }
         };
-        let attempt = async {
-            let mut connection = match connection {
-                Some(connection) => connection,
-                None => self.client.get_multiplexed_async_connection().await?,
-            };
-            RedisResult::Ok((command.query_async(&mut connection).await?, connection))
-        };
-        let problem = match timeout(PATIENCE, attempt).await {
+        let problem = match timeout(PATIENCE, self.ask_holder(connection, command)).await {
             Ok(Ok((answer, connection))) => {
                 if was_reported {
-                    tracing::info!("Redis is back");
+                    tracing::info!(key, "Redis is back");
                 }
-                *self.link.lock() = Link::Up(connection);
+                self.links.lock().insert(key.to_owned(), Link::Up(connection));
                 return Some(answer);
             }
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer".to_owned(),
         };
         let down = Link::Down { retry_at: Instant::now() + RETRY_INTERVAL, is_reported: true };
-        if !matches!(std::mem::replace(&mut *self.link.lock(), down), Link::Down { is_reported: true, .. }) {
-            tracing::warn!(
-                problem,
-                "Redis is down; wake-ups go through Postgres, and rate limits apply per node"
-            );
+        if !matches!(
+            self.links.lock().insert(key.to_owned(), down),
+            Some(Link::Down { is_reported: true, .. })
+        ) {
+            let instead =
+                if key == CHANNEL { "wake-ups go through Postgres" } else { "a rate limit applies per node" };
+            tracing::warn!(problem, key, "Redis is down; {instead}");
         }
         None
+    }
+
+    /// Also returns the connection to the node that answered.
+    async fn ask_holder<T: FromRedisValue>(
+        &self,
+        connection: Option<MultiplexedConnection>,
+        command: &Cmd,
+    ) -> RedisResult<(T, MultiplexedConnection)> {
+        let mut connection = match connection {
+            Some(connection) => connection,
+            None => self.client.get_multiplexed_async_connection().await?,
+        };
+        let error = match command.query_async(&mut connection).await {
+            Ok(answer) => return Ok((answer, connection)),
+            Err(error) => error,
+        };
+        let Some(holder) = self.redirected_by(&error) else { return Err(error) };
+        let mut connection = holder.get_multiplexed_async_connection().await?;
+        Ok((command.query_async(&mut connection).await?, connection))
+    }
+
+    /// A client of the node that a `MOVED` error names, with the URL's credentials and TLS.
+    fn redirected_by(&self, error: &RedisError) -> Option<Client> {
+        let (node, _slot) = error.redirect_node().filter(|_| error.code() == Some("MOVED"))?;
+        let (new_host, new_port) = node.rsplit_once(':')?;
+        let settings = self.client.get_connection_info();
+        let mut address = settings.addr().clone();
+        let (ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. }) = &mut address
+        else {
+            return None;
+        };
+        *port = new_port.parse().ok()?;
+        // A cluster that does not know its own address leaves the host out.
+        if !new_host.is_empty() {
+            new_host.clone_into(host);
+        }
+        Client::open(settings.clone().set_addr(address)).ok()
     }
 
     /// Returns when the connection breaks or falls silent.
@@ -110,7 +146,7 @@ impl Redis {
 #[async_trait]
 impl Signals for Redis {
     async fn send(&self, text: &str) -> Result<()> {
-        match (self.query::<()>(cmd("PUBLISH").arg(CHANNEL).arg(text)).await, &self.fallback) {
+        match (self.query::<()>(CHANNEL, cmd("PUBLISH").arg(CHANNEL).arg(text)).await, &self.fallback) {
             (None, Some(fallback)) => fallback.send(text).await,
             _ => Ok(()),
         }

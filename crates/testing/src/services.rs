@@ -21,9 +21,42 @@ pub struct Service {
 
 impl Service {
     pub fn redis() -> Self {
+        Self::redis_with(&[])
+    }
+
+    /// Three primaries, each with a third of the slots.
+    pub fn redis_cluster() -> [Self; 3] {
+        let nodes = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]].map(|[first, last]| {
+            let bus_port = free_port().to_string();
+            let node = Self::redis_with(&["--cluster-enabled", "yes", "--cluster-port", &bus_port]);
+            node.redis_command(&["CLUSTER", "ADDSLOTSRANGE", first, last]);
+            (node, bus_port)
+        });
+        for (index, (node, _)) in nodes.iter().enumerate() {
+            let (next, bus_port) = &nodes[(index + 1) % nodes.len()];
+            node.redis_command(&["CLUSTER", "MEET", "127.0.0.1", &next.port.to_string(), bus_port]);
+        }
+        let is_ready =
+            |(node, _): &(Self, _)| node.redis_command(&["CLUSTER", "INFO"]).contains("cluster_state:ok");
+        for _ in 0..900 {
+            if nodes.iter().all(is_ready) {
+                return nodes.map(|(node, _)| node);
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+        panic!("the Redis cluster did not form");
+    }
+
+    /// Returns what `redis-cli` prints.
+    pub fn redis_command(&self, words: &[&str]) -> String {
+        let output = Command::new("redis-cli").args(["-p", &self.port.to_string()]).args(words).output();
+        String::from_utf8_lossy(&output.expect("run redis-cli").stdout).into_owned()
+    }
+
+    fn redis_with(flags: &[&str]) -> Self {
         let (sandbox, port) = (Sandbox::create(), free_port());
         let mut command = sandbox.command("redis-server");
-        command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
+        command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).args(flags);
         Self::start(sandbox, command, port)
     }
 

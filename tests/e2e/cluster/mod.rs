@@ -3,6 +3,7 @@
 mod overload;
 mod postgres;
 mod quarantine;
+mod redis;
 mod roles;
 
 use stepwell_harness::{Api, eventually};
