@@ -90,6 +90,23 @@ async fn claims_decide_the_policy_and_only_the_issuers_keys_count() {
             "{changes}"
         );
     }
+    // As Cognito writes an access token. Its client stands in only for an audience that is not there.
+    let mut access = with(claims.clone(), json!({"token_use": "access", "client_id": "stepwell"}));
+    access.as_object_mut().unwrap().remove("aud");
+    assert_eq!(listing(&server, &key.sign(&access)).await, "ok");
+    let refused = [
+        json!({"client_id": "another"}),
+        json!({"client_id": null}),
+        json!({"token_use": "id"}),
+        json!({"token_use": null}),
+        json!({"aud": "another"}),
+        json!({"aud": []}),
+        json!({"aud": 7}),
+    ];
+    for changes in refused {
+        let token = key.sign(&with(access.clone(), changes.clone()));
+        assert_eq!(listing(&server, &token).await, "UnrecognizedClientException", "{changes}");
+    }
     let rotated = Key::new("second");
     let forged = [
         Key::new("first").sign(&claims),

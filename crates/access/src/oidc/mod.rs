@@ -3,6 +3,7 @@
 mod keys;
 
 use std::collections::HashMap;
+use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -130,8 +131,8 @@ impl Issuer {
             header.filter(|header| header.alg.family() != AlgorithmFamily::Hmac && header.crit.is_none());
         let header = header.ok_or(Rejection::Unrecognized("it must be signed with RSA, ECDSA or EdDSA"))?;
         let mut validation = Validation::new(header.alg);
-        validation.set_audience(&self.audiences);
-        validation.set_required_spec_claims(&["exp", "aud"]);
+        validation.set_required_spec_claims(&["exp"]);
+        validation.validate_aud = false;
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY.as_secs());
 
         let mut rejection = Rejection::Unrecognized("no key of its issuer has signed it");
@@ -144,7 +145,20 @@ impl Issuer {
         Err(rejection)
     }
 
+    fn check_audience(&self, claims: &Value) -> Result<(), Rejection> {
+        let named = match claims.get("aud") {
+            Some(Value::Array(audiences)) => audiences.as_slice(),
+            Some(audience) => slice::from_ref(audience),
+            // Cognito marks its access tokens so, and names their app client as its ID tokens do in `aud`.
+            None if claims["token_use"] == "access" => slice::from_ref(&claims["client_id"]),
+            None => return Err(Rejection::Unrecognized("it needs the claim aud")),
+        };
+        let is_ours = self.audiences.iter().any(|ours| named.iter().any(|audience| audience == ours));
+        is_ours.then_some(()).ok_or(Rejection::Unrecognized("it is meant for another audience"))
+    }
+
     fn admit(&self, claims: &Value, now: SystemTime) -> Result<Verified, Rejection> {
+        self.check_audience(claims)?;
         let name = claims[self.name_claim.as_str()].as_str().or(claims["sub"].as_str());
         let name = name.ok_or(Rejection::Unrecognized("it has no subject"))?;
         let life = claims["exp"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
@@ -167,8 +181,7 @@ fn explain(error: &ErrorKind) -> Option<Rejection> {
     Some(match error {
         ErrorKind::ExpiredSignature => Rejection::Expired,
         ErrorKind::ImmatureSignature => Rejection::Unrecognized("it is not valid yet"),
-        ErrorKind::InvalidAudience => Rejection::Unrecognized("it is meant for another audience"),
-        ErrorKind::MissingRequiredClaim(_) => Rejection::Unrecognized("it needs the claims exp and aud"),
+        ErrorKind::MissingRequiredClaim(_) => Rejection::Unrecognized("it needs the claim exp"),
         _ => return None,
     })
 }
