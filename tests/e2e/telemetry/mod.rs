@@ -4,3 +4,4 @@ mod collector;
 mod logs;
 mod metrics;
 mod traces;
+mod variables;
