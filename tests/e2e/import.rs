@@ -122,8 +122,9 @@ async fn an_import_harms_no_file_and_names_what_it_cannot_take() {
     let deployment = deployment(Store::Sqlite).await;
     let resource = |properties| json!({"Type": "AWS::Serverless::StateMachine", "Properties": properties});
     let tags = json!({"note": "it's $(touch ran)"});
+    let key = json!({"Type": "CUSTOMER_MANAGED_KMS_KEY", "KmsKeyId": "alias/orders"});
     let resources = json!({
-        "Good": resource(json!({"Name": "good", "Definition": machine(&[("A", pass(1))]), "Tags": tags})),
+        "Good": resource(json!({"Name": "good", "Definition": machine(&[("A", pass(1))]), "Tags": tags, "EncryptionConfiguration": key})),
         "Missing": resource(json!({"DefinitionUri": "absent.json"})),
         "Circular": resource(json!({"Name": {"Fn::GetAtt": ["Circular", "Name"]}, "Definition": {}})),
     });
@@ -140,6 +141,7 @@ async fn an_import_harms_no_file_and_names_what_it_cannot_take() {
         (exit_code, names(&report["failures"])),
         (Some(1), vec!["Missing".to_owned(), "Circular".to_owned()])
     );
+    assert_eq!(report["notes"][0], "Good is imported without its EncryptionConfiguration");
     assert_eq!(read(&deployment, "stepwell.toml"), "# mine");
     let server = deployment.start(&[]).await;
     let mut script = deployment.command(deployment.folder().join("imported/deploy.sh"));

@@ -9,6 +9,10 @@ use super::stacks::StackId;
 use super::{Outcome, Resolver, at, members, text_at};
 use crate::{Failure, Machine};
 
+/// The properties that an import does not carry over.
+const LEFT_OUT: [&str; 5] =
+    ["Events", "Logging", "LoggingConfiguration", "EncryptionConfiguration", "AutoPublishAlias"];
+
 /// What a machine's type and role are called.
 struct Properties {
     machine_type: &'static str,
@@ -65,7 +69,7 @@ impl Resolver<'_> {
             role_arn: role.as_ref().and_then(Value::as_str).filter(is_known).map(str::to_owned),
             tags: self.tags(stack, resource)?,
         };
-        let settings = ["Events", "Logging", "LoggingConfiguration", "AutoPublishAlias"].into_iter();
+        let settings = LEFT_OUT.into_iter();
         let left_out: Vec<_> =
             settings.filter(|name| at(resource, &["Properties", name]).is_some()).collect();
         if !left_out.is_empty() {

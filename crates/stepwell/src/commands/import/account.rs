@@ -82,6 +82,10 @@ impl Account {
         {
             notes.push(format!("{name} is imported without its LoggingConfiguration"));
         }
+        if machine.encryption_configuration.as_ref().is_some_and(|encryption| encryption.kms_key_id.is_some())
+        {
+            notes.push(format!("{name} is imported without its EncryptionConfiguration"));
+        }
         Ok(Machine {
             name: name.clone(),
             is_express: machine.r#type() == StateMachineType::Express,
