@@ -65,7 +65,7 @@ async fn the_endpoint_turns_export_on_and_the_others_shape_it() {
         ("OTEL_EXPORTER_OTLP_HEADERS", "x-key=a%20b"),
         ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "x-key=traces"),
         ("OTEL_SERVICE_NAME", "flows"),
-        ("OTEL_RESOURCE_ATTRIBUTES", "service.name=other,team=shop"),
+        ("OTEL_RESOURCE_ATTRIBUTES", "service.name=other,team=a%2Cb"),
         ("OTEL_COLLECTOR_SERVICE_PORT", "4318"),
     ])
     .await;
@@ -74,7 +74,7 @@ async fn the_endpoint_turns_export_on_and_the_others_shape_it() {
     assert_eq!([&of_metrics["x-key"], &of_traces["x-key"]], ["a b", "traces"]);
     let spans = ExportTraceServiceRequest::decode(spans.clone()).unwrap();
     let resource = &spans.resource_spans[0].resource.as_ref().unwrap().attributes;
-    assert_eq!(["service.name", "team"].map(|key| attribute(resource, key).unwrap()), ["flows", "shop"]);
+    assert_eq!(["service.name", "team"].map(|key| attribute(resource, key).unwrap()), ["flows", "a,b"]);
     assert!(!exported.log.contains("OTEL_"), "{}", exported.log);
 }
 

@@ -14,7 +14,7 @@ use opentelemetry_otlp::{MetricExporter, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor};
-
+use percent_encoding::percent_decode_str;
 use prometheus::{Registry, TextEncoder};
 use reqwest::Url;
 use stepwell_engine::Traces;
@@ -115,9 +115,10 @@ fn resource() -> Resource {
     ];
     let given = Resource::builder().build();
     let given = given.iter().filter(|(_, value)| !value.as_str().starts_with("unknown_service"));
-
-    let given = given.map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
-    // The standard lets the name's own variable win, and the SDK does not.
+    // The standard has values percent-encoded, and lets the name's own variable win. The SDK does neither.
+    let given = given.map(|(key, value)| {
+        KeyValue::new(key.clone(), percent_decode_str(&value.as_str()).decode_utf8_lossy().into_owned())
+    });
     let name = std::env::var("OTEL_SERVICE_NAME").ok().filter(|name| !name.is_empty());
     let given = given.chain(name.map(|name| KeyValue::new("service.name", name)));
     Resource::builder_empty().with_attributes(defaults).with_attributes(given).build()
