@@ -156,3 +156,19 @@ async fn an_input_file_may_be_as_large_as_the_payload_limit() {
     stepwell(&deployment, &server, &["test", limit[0], limit[1]]).await.success();
     assert_eq!(stepwell(&deployment, &server, &["test", "--record", "m/absent"]).await.exit_code, Some(5));
 }
+
+#[tokio::test]
+async fn deploy_can_be_held_to_a_revision() {
+    let (deployment, server) = serving(Store::Sqlite, &[]).await;
+    let url = server.api.url().await;
+    let deploy = async |output: u32, flags: &[&str]| {
+        deployment.write("m.json", machine(&[("A", pass(output))]).to_string());
+        run(deployment.stepwell(&[&["deploy", "m.json", "--server", &url], flags].concat())).await
+    };
+    let if_first = ["--if-revision", "INITIAL"];
+    assert_eq!(deploy(1, &if_first).await.exit_code, Some(5));
+    deploy(1, &[]).await.success();
+    deploy(2, &if_first).await.success();
+    deploy(3, &if_first).await.assert_fails_saying(&["INITIAL"]);
+    assert!(deploy(2, &[]).await.success().contains("unchanged"));
+}

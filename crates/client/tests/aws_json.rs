@@ -74,7 +74,11 @@ fn wrong_types_are_refused() {
 
 #[test]
 fn limits_name_the_member_and_keep_payloads_out_of_the_message() {
-    let request = proto::TagResourceRequest { resource_arn: "a".into(), tags: vec![Default::default()] };
+    let request = proto::TagResourceRequest {
+        resource_arn: "a".into(),
+        tags: vec![Default::default()],
+        expected: None,
+    };
     assert_eq!(
         request.check_limits().unwrap_err().to_string(),
         "1 validation error detected: Value '' at 'tags.1.member.key' failed to satisfy constraint: \

@@ -30,6 +30,16 @@ async fn post(api: &Api, headers: HeaderMap, body: &'static str) -> (u16, Value)
 }
 
 #[tokio::test]
+async fn whoami_names_a_caller_who_may_do_nothing() {
+    let deployment = guarded().await;
+    add_principal(&deployment, "visitor", &[deny("*", "*")]);
+    let server = deployment.start(&[]).await;
+    let mut command = deployment.stepwell(&["whoami", "--server", &server.api.url().await]);
+    command.env("STEPWELL_TOKEN", "visitor-token");
+    assert_eq!(run(command).await.success(), "visitor\n");
+}
+
+#[tokio::test]
 async fn the_aws_cli_signs_as_it_does_for_aws() {
     let deployment = guarded().await;
     let server = deployment.start(&[]).await;

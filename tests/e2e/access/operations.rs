@@ -89,6 +89,7 @@ fn table() -> Vec<Row> {
         own("TagResource", json!({"resourceArn": MACHINE, "tags": []}), MACHINE),
         own("UntagResource", json!({"resourceArn": MACHINE, "tagKeys": []}), MACHINE),
         own("ListTagsForResource", json!({"resourceArn": ACTIVITY}), ACTIVITY),
+        ("DescribeCaller", json!({}), vec![]),
         own("DescribeCluster", json!({}), "*"),
         own("UpdateClusterSettings", json!({}), "*"),
         own("ListQuarantinedExecutions", json!({}), MACHINES),
@@ -169,7 +170,9 @@ async fn each_operation_needs_exactly_its_actions() {
             needs.iter().map(|(action, arn)| (full(action), arn.replace('~', STATES))).collect();
         let exactly: Vec<_> =
             needs.iter().map(|(action, arn)| allow(action.as_str(), arn.as_str())).collect();
-        add_principal(&deployment, operation, &exactly);
+        let nothing = [deny("*", "*")];
+        add_principal(&deployment, operation, if needs.is_empty() { &nothing[..] } else { &exactly[..] });
+        refused_principals.entry(operation).or_default();
         for (index, (action, arn)) in needs.iter().enumerate() {
             let mut elsewhere = exactly.clone();
             elsewhere[index] = allow(action.as_str(), format!("{STATES}:*:other*"));
@@ -208,9 +211,10 @@ async fn each_operation_needs_exactly_its_actions() {
         let signed = async |name: &str, secret: &str| {
             outcome(&api.with_keys(name, secret), target, request.clone()).await
         };
-        let refused = &refused_principals[operation][0];
         assert_eq!(signed(operation, "wrong").await, "InvalidSignatureException");
-        assert_eq!(signed(refused, &format!("{refused}-secret")).await, "AccessDeniedException");
+        if let Some(refused) = refused_principals[operation].first() {
+            assert_eq!(signed(refused, &format!("{refused}-secret")).await, "AccessDeniedException");
+        }
         assert_eq!(signed(operation, &format!("{operation}-secret")).await, unlimited[1], "{operation}");
     }
 }

@@ -113,3 +113,68 @@ async fn bad_routing_and_too_many_aliases_are_refused() {
     let refused = server.call("CreateStateMachineAlias", alias("more", &machine, &[(1, 100)])).await;
     assert_eq!((refused.status, refused.error_name()), (402, "ServiceQuotaExceededException"));
 }
+
+#[tokio::test]
+async fn an_alias_is_changed_or_deleted_only_as_it_was_read() {
+    let server = Server::start().await;
+    let machine = with_versions(&server, 3).await;
+    let created = server.ok("CreateStateMachineAlias", alias("live", &machine, &[(2, 100)])).await;
+    let route_to = |version, read_at: &Value| {
+        let mut request = alias("", &machine, &[(version, 100)]);
+        request["stateMachineAliasArn"] = created["stateMachineAliasArn"].clone();
+        request["expectedUpdateDate"] = read_at.clone();
+        request
+    };
+    let rollback = route_to(1, &created["creationDate"]);
+    let rolled_back = server.ok("UpdateStateMachineAlias", rollback.clone()).await;
+    assert_eq!(server.ok("UpdateStateMachineAlias", rollback).await, rolled_back, "a repeat is harmless");
+
+    for operation in ["UpdateStateMachineAlias", "DeleteStateMachineAlias"] {
+        assert_eq!(server.error(operation, route_to(3, &created["creationDate"])).await, "ConflictException");
+    }
+    assert_eq!(server.run(&format!("{machine}:live")).await["output"], "1");
+    server.ok("DeleteStateMachineAlias", route_to(3, &rolled_back["updateDate"])).await;
+    assert_eq!(server.error("DescribeStateMachineAlias", created).await, "ResourceNotFound");
+}
+
+#[tokio::test]
+async fn a_tag_is_changed_or_removed_only_as_it_was_read() {
+    let server = Server::start().await;
+    let machine = with_versions(&server, 0).await;
+    let tags = |key, value| json!([{"key": key, "value": value}]);
+    let set = |tags, seen| json!({"resourceArn": machine, "tags": tags, "expected": {"tags": seen}});
+    let remove = |seen| json!({"resourceArn": machine, "tagKeys": ["team"], "expected": {"tags": seen}});
+    server.ok("TagResource", set(tags("team", "shop"), json!([]))).await;
+    server.ok("TagResource", set(tags("tier", "1"), json!([]))).await;
+
+    for stale in [json!([]), tags("team", "bank")] {
+        let refused = server.error("TagResource", set(tags("team", "post"), stale.clone())).await;
+        assert_eq!(refused, "ConflictException");
+        assert_eq!(server.error("UntagResource", remove(stale)).await, "ConflictException");
+    }
+    server.ok("UntagResource", remove(tags("team", "shop"))).await;
+    let left = server.ok("ListTagsForResource", json!({"resourceArn": machine})).await;
+    assert_eq!(left["tags"], tags("tier", "1"));
+}
+
+#[tokio::test]
+async fn of_updates_that_expect_one_revision_only_one_is_made() {
+    let server = Server::start().await;
+    let machine = with_versions(&server, 0).await;
+    let update = |number: usize, expected: &Value| json!({"stateMachineArn": machine, "definition": passing(number), "expectedRevisionId": expected, "publish": true});
+    let initial = json!("INITIAL");
+    let replies =
+        join_all((1..=8).map(|number| server.call("UpdateStateMachine", update(number, &initial)))).await;
+    assert_eq!(replies.iter().filter(|reply| reply.error_name() == "ConflictException").count(), 7);
+    let winner = replies.iter().position(|reply| reply.status == 200).unwrap();
+    assert_eq!(server.run(&machine).await["output"], (winner + 1).to_string());
+
+    let made = &replies[winner].body;
+    assert_eq!(
+        &server.ok("UpdateStateMachine", update(winner + 1, &initial)).await,
+        made,
+        "a repeat is harmless"
+    );
+    let next = server.ok("UpdateStateMachine", update(9, &made["revisionId"])).await;
+    assert_eq!(next["stateMachineVersionArn"], format!("{machine}:2"));
+}

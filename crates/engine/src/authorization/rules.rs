@@ -154,6 +154,7 @@ rules! { |it, on|
         [Need::new("states:UntagResource", &it.resource_arn).with(Key::TagKeys, &it.tag_keys)];
     ListTagsForResourceRequest: None => [Need::new("states:ListTagsForResource", &it.resource_arn)];
 
+    DescribeCallerRequest: None => [];
     DescribeClusterRequest: None => [Need::new("states:DescribeCluster", "*")];
     UpdateClusterSettingsRequest: Change => [Need::new("states:UpdateClusterSettings", "*")];
     MetricsRequest: None => [Need::new("states:GetMetrics", "*")];

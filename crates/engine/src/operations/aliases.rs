@@ -2,7 +2,7 @@
 
 use stepwell_client::limits::{Limited, Violations};
 use stepwell_client::proto::{self, RoutingConfigurationListItem};
-use stepwell_client::timestamp;
+use stepwell_client::{Timestamp, timestamp};
 
 use super::machines::refuse_if_deleting;
 use super::paging::Page;
@@ -76,7 +76,9 @@ impl Engine {
             let description = request.description.as_ref().or(alias.description.as_ref()).cloned();
             let routes = routes.as_ref().unwrap_or(&alias.routes).clone();
             if (&description, &routes) != (&alias.description, &alias.routes) {
-                (alias.description, alias.routes, alias.updated_at) = (description, routes, self.clock.now());
+                check_unchanged(alias, request.expected_update_date)?;
+                let updated_at = self.clock.now().max(alias.updated_at + 1);
+                (alias.description, alias.routes, alias.updated_at) = (description, routes, updated_at);
             }
             Ok(alias.updated_at)
         });
@@ -91,6 +93,9 @@ impl Engine {
         request.check_limits()?;
         let (machine_name, name) = self.parse_alias(&request.state_machine_alias_arn)?;
         self.edit_document(machine_name, |machine: &mut MachineDocument| {
+            if let Some(alias) = machine.alias(name) {
+                check_unchanged(alias, request.expected_update_date)?;
+            }
             machine.aliases.retain(|alias| alias.name != name);
             Ok(())
         })
@@ -192,6 +197,14 @@ impl Engine {
 fn check_alias_name(name: &str) -> Result<(), Violations> {
     if is_digits(name) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)) {
         return Err(Violations::of_pattern("name", name, r"^(?=.*[a-zA-Z_\-\.])[a-zA-Z0-9_\-\.]+$"));
+    }
+    Ok(())
+}
+
+fn check_unchanged(alias: &Alias, expected_update_date: Option<Timestamp>) -> Result<(), ApiError> {
+    if expected_update_date.is_some_and(|expected| expected != timestamp(alias.updated_at)) {
+        let message = format!("The alias '{}' has changed since it was read.", alias.name);
+        return Err(ApiError::new(ErrorKind::ConflictException, message));
     }
     Ok(())
 }

@@ -100,6 +100,12 @@ impl Engine {
             let description = request.version_description.clone();
             let version =
                 request.publish.then(|| versions::publish(&mut machine, description, now)).transpose()?;
+            // A repeat changes nothing, and so meets no conflict.
+            if let Some(expected) =
+                request.expected_revision_id.as_ref().filter(|_| machine != stored.document)
+            {
+                check_revision(expected, &current)?;
+            }
             let new = NewRevision { id: machine.revision, machine: machine.id, document: &revision };
             if self.replace_document(&stored, &machine, is_changed.then_some(new)).await? {
                 return Ok(proto::UpdateStateMachineResponse {
@@ -223,6 +229,16 @@ pub(super) fn refuse_if_deleting(machine: &MachineDocument, arn: &str) -> Result
 
 pub(super) fn type_of(machine: &MachineDocument) -> StateMachineType {
     if machine.is_express { StateMachineType::Express } else { StateMachineType::Standard }
+}
+
+fn check_revision(expected: &str, current: &Revision) -> Result<(), ApiError> {
+    let id = current.document.public_id(current.id);
+    let id = id.as_deref().unwrap_or(versions::INITIAL_REVISION);
+    if expected != id {
+        let message = format!("The state machine has changed: its revision is {id}, not {expected}.");
+        return Err(ApiError::new(ErrorKind::ConflictException, message));
+    }
+    Ok(())
 }
 
 fn check_publishing(publish: bool, version_description: &Option<String>) -> Result<(), ApiError> {

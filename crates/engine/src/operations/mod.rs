@@ -7,6 +7,7 @@ mod activity_stream;
 mod aliases;
 mod bulk_jobs;
 mod callbacks;
+mod caller;
 mod checks;
 mod cluster;
 mod definitions;

@@ -1,7 +1,7 @@
 //! Tags on machines and activities.
 
 use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, Tag};
+use stepwell_client::proto::{self, ExpectedTags, Tag};
 
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};
 use crate::identity::split_resource;
@@ -16,7 +16,8 @@ impl Engine {
         request: proto::TagResourceRequest,
     ) -> Result<proto::TagResourceResponse, ApiError> {
         request.check_limits()?;
-        self.edit_tags(&request.resource_arn, |tags| add(tags, &request.tags, &request.resource_arn)).await?;
+        let arn = &request.resource_arn;
+        self.edit_tags(arn, request.expected.as_ref(), |tags| add(tags, &request.tags, arn)).await?;
         Ok(proto::TagResourceResponse {})
     }
 
@@ -25,7 +26,7 @@ impl Engine {
         request: proto::UntagResourceRequest,
     ) -> Result<proto::UntagResourceResponse, ApiError> {
         request.check_limits()?;
-        self.edit_tags(&request.resource_arn, |mut tags| {
+        self.edit_tags(&request.resource_arn, request.expected.as_ref(), |mut tags| {
             tags.retain(|key, _| !request.tag_keys.contains(key));
             Ok(tags)
         })
@@ -38,7 +39,7 @@ impl Engine {
         request: proto::ListTagsForResourceRequest,
     ) -> Result<proto::ListTagsForResourceResponse, ApiError> {
         request.check_limits()?;
-        let tags = self.edit_tags(&request.resource_arn, Ok).await?;
+        let tags = self.edit_tags(&request.resource_arn, None, Ok).await?;
         Ok(proto::ListTagsForResourceResponse {
             tags: tags.into_iter().map(|(key, value)| Tag { key, value }).collect(),
         })
@@ -48,10 +49,15 @@ impl Engine {
     async fn edit_tags(
         &self,
         arn: &str,
+        expected: Option<&ExpectedTags>,
         edit: impl Fn(Tags) -> Result<Tags, ApiError>,
     ) -> Result<Tags, ApiError> {
         let apply = |tags: &mut Tags| {
-            *tags = edit(std::mem::take(tags))?;
+            let edited = edit(tags.clone())?;
+            if let Some(expected) = expected {
+                check_seen(tags, &edited, expected)?;
+            }
+            *tags = edited;
             Ok(tags.clone())
         };
         let edited = async {
@@ -71,6 +77,17 @@ impl Engine {
             _ => Err(ApiError::resource_not_found(arn)),
         }
     }
+}
+
+/// Refuses to change a tag that is not as the caller saw it.
+fn check_seen(before: &Tags, after: &Tags, expected: &ExpectedTags) -> Result<(), ApiError> {
+    let seen = |key: &String| expected.tags.iter().find(|tag| tag.key == *key).map(|tag| &tag.value);
+    let mut changed = before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
+    if let Some(key) = changed.find(|key| before.get(*key) != seen(key)) {
+        let message = format!("The tag '{key}' has changed since it was read.");
+        return Err(ApiError::new(ErrorKind::ConflictException, message));
+    }
+    Ok(())
 }
 
 /// `tags` with `added`, which replace those of the same keys.

@@ -11,7 +11,7 @@ use crate::{ApiError, Engine, ErrorKind, MachineArn, Qualifier};
 const VERSIONS_MAX: usize = 1000;
 
 /// What callers name the first revision, which has no id for them.
-const INITIAL_REVISION: &str = "INITIAL";
+pub(super) const INITIAL_REVISION: &str = "INITIAL";
 
 impl Engine {
     pub async fn publish_state_machine_version(

@@ -50,6 +50,9 @@ pub struct Deploy {
     /// What the version is
     #[arg(long, requires = "publishing", value_name = "TEXT")]
     description: Option<String>,
+    /// Change nothing unless this is the machine's revision, as `describe` shows it. The first is INITIAL
+    #[arg(long, value_name = "ID")]
+    if_revision: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -79,7 +82,9 @@ impl Action for Deploy {
         let mut deployed =
             match server.call(&DescribeStateMachineRequest { state_machine_arn, ..Default::default() }).await
             {
-                Err(error) if error.is_not_found() => self.create(server, name, source.to_json()?).await?,
+                Err(error) if error.is_not_found() && self.if_revision.is_none() => {
+                    self.create(server, name, source.to_json()?).await?
+                }
                 existing => self.update(server, existing?, source.to_json()?).await?,
             };
         if let (Some(alias), Some(version_arn)) = (&self.alias, &deployed.state_machine_version_arn) {
@@ -136,6 +141,7 @@ impl Deploy {
                 Some(role) => Some(server.role_arn(role).await?),
                 None => None,
             },
+            expected_revision_id: self.if_revision.clone(),
             publish: self.publishes(),
             version_description: self.description.clone(),
             ..Default::default()
@@ -143,7 +149,9 @@ impl Deploy {
         let updated = server.call(&request).await?;
         let tags = self.tags();
         if !tags.is_empty() {
-            server.call(&TagResourceRequest { resource_arn: request.state_machine_arn, tags }).await?;
+            server
+                .call(&TagResourceRequest { resource_arn: request.state_machine_arn, tags, expected: None })
+                .await?;
         }
         Ok(Deployed {
             change: if updated.revision_id == machine.revision_id { "unchanged" } else { "updated" },
@@ -169,8 +177,8 @@ async fn route(server: &Connection, name: &str, alias_arn: &str, version_arn: &s
         RoutingConfigurationListItem { state_machine_version_arn: version_arn.to_owned(), weight: 100 };
     let update = UpdateStateMachineAliasRequest {
         state_machine_alias_arn: alias_arn.to_owned(),
-        description: None,
         routing_configuration: vec![route],
+        ..Default::default()
     };
     match server.call(&update).await {
         Err(error) if error.is_not_found() => {

@@ -13,6 +13,7 @@ mod redrive;
 mod search;
 pub mod terminal;
 pub mod values;
+mod whoami;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,8 @@ pub enum RemoteCommand {
     Cluster(Remote<cluster::Cluster>),
     /// List, resume or stop the executions in quarantine
     Quarantine(Remote<cluster::Quarantine>),
+    /// Show whose credentials these commands use
+    Whoami(Remote<whoami::Whoami>),
     /// Print a script that completes these commands in a shell
     Completions { shell: Shell },
 }
@@ -107,6 +110,7 @@ pub async fn remote(command: RemoteCommand) -> Result<ExitCode> {
         RemoteCommand::Status(remote) => run(remote).await,
         RemoteCommand::Cluster(remote) => run(remote).await,
         RemoteCommand::Quarantine(remote) => run(remote).await,
+        RemoteCommand::Whoami(remote) => run(remote).await,
         RemoteCommand::Completions { shell } => completions(shell),
     };
     outcome.or_else(exit_code)
