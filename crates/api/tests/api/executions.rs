@@ -20,6 +20,40 @@ async fn a_name_starts_one_execution() {
 }
 
 #[tokio::test]
+async fn stopping_a_closed_execution_succeeds_and_changes_nothing() {
+    let server = Server::start().await;
+    let run = server.run(&server.create("m", &passing(1)).await).await;
+    let named = json!({"executionArn": run["executionArn"]});
+    assert_eq!(server.ok("StopExecution", named.clone()).await["stopDate"], run["stopDate"]);
+    assert_eq!(server.ok("DescribeExecution", named).await["status"], "SUCCEEDED");
+}
+
+#[tokio::test]
+async fn a_childs_dates_are_milliseconds_and_an_sdk_calls_are_text() {
+    let server = Server::start().await;
+    let states = json!({
+        "Run": {
+            "Type": "Task", "Resource": "arn:aws:states:::states:startExecution.sync:2", "Next": "Describe",
+            "Parameters": {"StateMachineArn": server.create("child", &passing(1)).await}, "ResultPath": "$.child",
+        },
+        "Describe": {
+            "Type": "Task", "Resource": "arn:aws:states:::aws-sdk:sfn:describeExecution", "End": true,
+            "Parameters": {"ExecutionArn.$": "$.child.ExecutionArn"}, "ResultPath": "$.sdk",
+        },
+    });
+    let parent = server.create("parent", &json!({"StartAt": "Run", "States": states}).to_string()).await;
+    let run = server.run(&parent).await;
+    let output: serde_json::Value = serde_json::from_str(run["output"].as_str().unwrap()).unwrap();
+    let (child, sdk) = (&output["child"], &output["sdk"]);
+    assert_eq!((&child["RedriveCount"], &child["RedriveStatus"]), (&json!(0), &json!("NOT_REDRIVABLE")));
+    assert!(child["RedriveStatusReason"].is_string(), "{child}");
+    for date in ["StartDate", "StopDate"] {
+        assert!(child[date].as_i64().is_some_and(|millis| millis > 1_000_000_000_000), "{child}");
+        assert!(sdk[date].as_str().is_some_and(|text| text.contains('T') && text.ends_with('Z')), "{sdk}");
+    }
+}
+
+#[tokio::test]
 async fn a_run_answers_with_the_description_and_keeps_the_input_as_it_came() {
     let server = Server::start().await;
     let definition = r#"{"StartAt": "A", "States": {"A": {"Type": "Wait", "Seconds": 1, "End": true}}}"#;

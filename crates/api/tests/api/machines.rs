@@ -80,6 +80,26 @@ async fn a_deleted_machines_executions_fail_at_their_next_transition_and_then_it
 }
 
 #[tokio::test]
+async fn an_idle_machine_is_gone_at_once() {
+    let server = Server::start().await;
+    let named = json!({"stateMachineArn": server.create("m", &passing(1)).await});
+    server.ok("DeleteStateMachine", named.clone()).await;
+    assert_eq!(server.error("DescribeStateMachine", named).await, "StateMachineDoesNotExist");
+}
+
+#[tokio::test]
+async fn a_refused_create_names_every_fault_with_the_schemas_first() {
+    let server = Server::start().await;
+    let states = json!({"A": {"Type": "Pass", "Next": "X"}, "B": {"Type": "Succeed", "Extra": 1}});
+    let definition = json!({"StartAt": "A", "States": states}).to_string();
+    let request = json!({"name": "m", "definition": definition, "roleArn": ROLE});
+    let refused = server.call("CreateStateMachine", request).await;
+    let message = refused.message();
+    assert!(message.starts_with("Invalid State Machine Definition: 'SCHEMA_VALIDATION_FAILED"), "{message}");
+    assert!(message.contains(", MISSING_TRANSITION_TARGET"), "{message}");
+}
+
+#[tokio::test]
 async fn a_log_groups_arn_must_end_in_a_star() {
     let server = Server::start().await;
     let group = json!({"logGroupArn": "arn:aws:logs:us-east-1:123456789012:log-group:orders"});
