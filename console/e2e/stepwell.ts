@@ -1,9 +1,11 @@
-// Each test has a real `stepwell dev` to itself, and a server that plays its functions.
-import { type ChildProcess, spawn } from "node:child_process";
+// Each test has a real `stepwell dev` to itself, and a server that plays its functions. With CLUSTER set, it has
+// an API node and a worker instead, on a database of its own in the Postgres that `with_postgres` gives.
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer, type RequestListener, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo, Server } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
@@ -14,6 +16,14 @@ import { BEYOND_AWS, type Operations } from "../src/api/generated";
 
 const BINARY = resolve(process.env.STEPWELL ?? "../target/debug/stepwell");
 
+function newDatabase(): string {
+  const url = new URL(process.env.STEPWELL_DATABASE_URL ?? "");
+  const name = randomUUID();
+  execFileSync("psql", [url.href, "--command", `CREATE DATABASE "${name}"`]);
+  url.pathname = name;
+  return url.href;
+}
+
 export class Stepwell {
   url = "";
   token: string | undefined;
@@ -22,15 +32,20 @@ export class Stepwell {
   isBroken = true;
   private readonly folder = mkdtempSync(join(tmpdir(), "stepwell-console-"));
   private readonly servers: Server[] = [];
-  private process: ChildProcess | undefined;
+  private readonly database = process.env.CLUSTER ? newDatabase() : undefined;
+  private readonly nodes: ChildProcess[] = [];
 
   write(name: string, content: string): void {
     writeFileSync(join(this.folder, name), content);
   }
 
+  closeLater(server: Server): void {
+    this.servers.push(server);
+  }
+
   async listen(answer: RequestListener): Promise<string> {
     const server = createServer(answer).listen(0, "127.0.0.1");
-    this.servers.push(server);
+    this.closeLater(server);
     await once(server, "listening");
     return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   }
@@ -43,7 +58,7 @@ export class Stepwell {
   }
 
   /** A restart keeps the address and the data. */
-  async start(config = ""): Promise<void> {
+  async start(config = "", flags: string[] = []): Promise<void> {
     await this.stop();
     const functions = await this.listen((request, response) => {
       void text(request).then(async (body) => {
@@ -59,21 +74,29 @@ export class Stepwell {
       AWS_EC2_METADATA_DISABLED: "true",
     };
     const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const child = spawn(BINARY, ["dev", "--listen", address, "--log", "error,stepwell_audit=off"], {
-      cwd: this.folder,
-      env,
-    });
-    this.process = child;
+    if (!this.database) {
+      this.url = await this.startNode(["dev", "--listen", address, ...flags], env);
+      return;
+    }
+    const shared = { ...env, STEPWELL_DATABASE_URL: this.database, STEPWELL_ALLOW_FSYNC_OFF: "true" };
+    [this.url] = await Promise.all([
+      this.startNode(["serve", "--role", "api", "--listen", address, ...flags], shared),
+      this.startNode(["serve", "--role", "worker", "--listen", "127.0.0.1:0"], shared),
+    ]);
+  }
+
+  private async startNode(command: string[], env: Record<string, string>): Promise<string> {
+    const child = spawn(BINARY, [...command, "--log", "error,stepwell_audit=off"], { cwd: this.folder, env });
+    this.nodes.push(child);
     let output = "";
     for (const stream of [child.stdout, child.stderr])
       stream.on("data", (chunk) => (output += String(chunk)));
     await expect.poll(() => output, { intervals: [20] }).toContain("listening on");
-    this.url = /http:\S+/.exec(output)?.[0] ?? "";
+    return /https?:\S+/.exec(output)?.[0] ?? "";
   }
 
   async stop(): Promise<void> {
-    if (this.process?.kill("SIGKILL")) await once(this.process, "exit");
-    this.process = undefined;
+    for (const node of this.nodes.splice(0)) if (node.kill("SIGKILL")) await once(node, "exit");
   }
 
   async remove(): Promise<void> {

@@ -1,3 +1,4 @@
+import { hasBeenLetIn, replaceToken } from "../session/credentials";
 import { session } from "../session/session";
 import { noteAnswer, noteOutage, watchForSilence } from "./connection";
 import { BEYOND_AWS, type Operations } from "./generated";
@@ -7,6 +8,7 @@ export type Request<O extends Operation> = Operations[O][0];
 export type Reply<O extends Operation> = Operations[O][1];
 
 const UNREACHABLE = "Unreachable";
+const SIGNED_OUT = "SignedOut";
 const NO_CREDENTIALS = "MissingAuthenticationTokenException";
 const BAD_CREDENTIALS = [
   "UnrecognizedClientException",
@@ -31,8 +33,10 @@ const hasType = (error: unknown, ...types: string[]) =>
 export const isDenied = (error: unknown): boolean => hasType(error, "AccessDeniedException");
 export const isOutage = (error: unknown): boolean => hasType(error, UNREACHABLE, "ServiceUnavailable");
 export const isTransient = (error: unknown): boolean =>
-  isOutage(error) || hasType(error, "ThrottlingException");
+  isOutage(error) || hasType(error, "ThrottlingException", SIGNED_OUT);
 export const isStalePage = (error: unknown): boolean => hasType(error, "InvalidToken");
+/** The request had a condition, and someone's change has made it false. */
+export const isConflict = (error: unknown): boolean => hasType(error, "ConflictException");
 export const isMissing = (error: unknown): boolean =>
   error instanceof ApiError && /DoesNotExist|NotFound|InvalidArn/.test(error.type);
 
@@ -66,8 +70,16 @@ function unanswered(operation: Operation): ApiError {
   return new ApiError(UNREACHABLE, `The server did not answer. ${advice}`);
 }
 
-async function send(operation: Operation, request: object, signal?: AbortSignal): Promise<unknown> {
-  const { token } = session.get();
+const signedOut = () => new ApiError(SIGNED_OUT, "Your sign-in had ended, so this was not done. Try again.");
+
+async function send(
+  operation: Operation,
+  request: object,
+  signal?: AbortSignal,
+  isRepeat = false,
+): Promise<unknown> {
+  if (session.get().mustSignIn) throw signedOut();
+  const token = session.get().login?.token;
   const headers = {
     "Content-Type": "application/x-amz-json-1.0",
     "X-Amz-Target": `${BEYOND_AWS.includes(operation) ? "Stepwell" : "AWSStepFunctions"}.${operation}`,
@@ -81,12 +93,17 @@ async function send(operation: Operation, request: object, signal?: AbortSignal)
     signal?.throwIfAborted();
     throw unanswered(operation);
   }
-  if (response.ok) return body;
+  if (response.ok) {
+    hasBeenLetIn.set(true);
+    return body;
+  }
   const { __type: type = UNREACHABLE, message = response.statusText } = body as Partial<
     Record<string, string>
   >;
-  if (token === session.get().token && (type === NO_CREDENTIALS || BAD_CREDENTIALS.includes(type))) {
-    session.set({ mustSignIn: true, refusal: token && message });
+  if (type === NO_CREDENTIALS || BAD_CREDENTIALS.includes(type)) {
+    const hasAnother = await replaceToken(token, message, !isRepeat);
+    if (hasAnother && !isRepeat) return send(operation, request, signal, true);
+    throw signedOut();
   }
   throw new ApiError(type, message);
 }

@@ -7,11 +7,10 @@ import { ExecutionPage } from "../execution/ExecutionPage";
 import { ExecutionsPage } from "../executions/ExecutionsPage";
 import { JobPage } from "../jobs/JobPage";
 import { JobsPage } from "../jobs/JobsPage";
-import { useStore } from "../lib/store";
 import { MachinePage } from "../machines/MachinePage";
 import { MachinesPage } from "../machines/MachinesPage";
 import { MapRunPage } from "../map-runs/MapRunPage";
-import { session } from "../session/session";
+import { SignedIn } from "../session/SignedIn";
 import { SignInPage } from "../session/SignInPage";
 import { LinkButton } from "../ui/controls";
 import { Empty, Loading } from "../ui/feedback";
@@ -23,10 +22,9 @@ const EditorPage = lazy(() => import("../editor/EditorPage"));
 
 export function App() {
   const [path] = useLocation();
-  const { mustSignIn } = useStore(session);
-  if (mustSignIn || path === paths.signIn) return <SignInPage />;
+  if (path === paths.signIn) return <SignInPage />;
   return (
-    <>
+    <SignedIn>
       <TopBar />
       <main id="main" key={path} tabIndex={-1}>
         <CrashBoundary>
@@ -55,6 +53,6 @@ export function App() {
           </Suspense>
         </CrashBoundary>
       </main>
-    </>
+    </SignedIn>
   );
 }

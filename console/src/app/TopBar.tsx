@@ -1,8 +1,8 @@
-import { LogOut, Monitor, Moon, Sun } from "lucide-react";
+import { Monitor, Moon, Sun } from "lucide-react";
 import { Link, useLocation } from "wouter";
 
 import { useStore } from "../lib/store";
-import { session, signOut } from "../session/session";
+import { Account } from "../session/Account";
 import { Banners } from "../ui/Banners";
 import { IconButton } from "../ui/controls";
 import { paths } from "./paths";
@@ -25,7 +25,6 @@ const THEMES = {
 export function TopBar() {
   const [path] = useLocation();
   const current = useStore(theme);
-  const { token } = useStore(session);
   const { icon, next } = THEMES[current];
   return (
     <header>
@@ -50,7 +49,7 @@ export function TopBar() {
             label={`Theme: ${current}. Switch to ${next}`}
             onClick={() => theme.set(next)}
           />
-          {token && <IconButton icon={LogOut} label="Sign out" onClick={signOut} />}
+          <Account />
         </div>
       </div>
       <Banners />

@@ -16,9 +16,11 @@ import {
 } from "@codemirror/language";
 import { lintGutter, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
+import { Compartment, EditorState } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { type Ref, useEffect, useEffectEvent, useImperativeHandle, useRef } from "react";
+import { flushSync } from "react-dom";
 
 import type { Finding } from "../api/generated";
 import { complete } from "./completion";
@@ -62,12 +64,14 @@ const look = EditorView.theme({
   ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)" },
 });
 
+const LANGUAGES = { json: json(), yaml: yaml() };
+const language = new Compartment();
+
 export interface EditorHandle {
   moveTo: (offset: number) => void;
 }
 
 interface Props {
-  /** Only the first is used. */
   text: string;
   format: Format;
   /** For the text as it is now, or undefined while they are being fetched. */
@@ -80,13 +84,26 @@ interface Props {
 export function CodeEditor({ text, format, findings, stateNames, onChange, ref }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
-  const initialText = useEffectEvent(() => text);
-  const changed = useEffectEvent(onChange);
+  /** The text as the view has it. */
+  const shown = useRef<string>(undefined);
+  const changed = useEffectEvent((next: string) => {
+    shown.current = next;
+    // At once, so that no render brings back a text from before the latest key.
+    flushSync(() => onChange(next));
+  });
   const suggest = useEffectEvent((context: CompletionContext) => complete(context, format, stateNames));
 
   useEffect(() => {
     // In a shadow root, CodeMirror's styles need no style element, which the Content-Security-Policy forbids.
     const root = host.current?.shadowRoot ?? host.current?.attachShadow({ mode: "open" });
+    const editor = new EditorView({ parent: root, root });
+    [view.current, shown.current] = [editor, undefined];
+    return () => editor.destroy();
+  }, []);
+
+  // A text that was not typed here starts afresh, since an undo would bring back the other format's.
+  useEffect(() => {
+    if (text === shown.current) return;
     const extensions = [
       [
         lineNumbers(),
@@ -98,16 +115,22 @@ export function CodeEditor({ text, format, findings, stateNames, onChange, ref }
         closeBrackets(),
       ],
       [highlightActiveLine(), EditorView.lineWrapping, syntaxHighlighting(colours), look],
-      format === "json" ? json() : yaml(),
-      autocompletion({ override: [(context) => suggest(context)], icons: false }),
+      language.of([]),
+      // Enter takes a word only once the arrows have chosen one.
+      autocompletion({ override: [(context) => suggest(context)], icons: false, selectOnOpen: false }),
       keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...searchKeymap, ...historyKeymap]),
       EditorView.contentAttributes.of({ "aria-label": "Definition", tabindex: "0" }),
       EditorView.updateListener.of((update) => update.docChanged && changed(update.state.doc.toString())),
     ];
-    const editor = new EditorView({ doc: initialText(), extensions, parent: root, root });
-    view.current = editor;
-    return () => editor.destroy();
-  }, [format]);
+    shown.current = text;
+    view.current?.setState(EditorState.create({ doc: text, extensions }));
+  }, [text]);
+
+  useEffect(() => {
+    const [editor, wanted] = [view.current, LANGUAGES[format]];
+    if (editor && language.get(editor.state) !== wanted)
+      editor.dispatch({ effects: language.reconfigure(wanted) });
+  }, [format, text]);
 
   useEffect(() => {
     const editor = view.current;

@@ -1,25 +1,35 @@
-import { keepPreviousData } from "@tanstack/react-query";
-import { CircleAlert, CircleCheck, FlaskConical, Save, TriangleAlert } from "lucide-react";
+import { FlaskConical, Save } from "lucide-react";
 import { useMemo, useRef, useState } from "react";
 
-import type { DescribeStateMachineResponse, Finding, StateMachineType } from "../api/generated";
+import type { DescribeStateMachineResponse } from "../api/generated";
 import { useApi } from "../api/hooks";
 import { navigate, paths } from "../app/paths";
 import { allStates, findState, readDefinition } from "../graph/definition";
-import { Graph } from "../graph/Graph";
-import { useDebounced } from "../lib/hooks";
-import { prettyJson } from "../lib/json";
-import { saved } from "../lib/storage";
+import { jsonProblem } from "../lib/json";
+import { DefinitionGraph } from "../machines/DefinitionGraph";
 import { useDefaultRole } from "../machines/role";
 import { TEMPLATES } from "../machines/templates";
-import { Button, Segmented } from "../ui/controls";
-import { DialogButton } from "../ui/Dialog";
-import { ActionError, Loaded, Notice } from "../ui/feedback";
-import { Page } from "../ui/layout";
+import { Segmented } from "../ui/controls";
+import { ConfirmButton, DialogButton } from "../ui/Dialog";
+import { Loaded, Notice } from "../ui/feedback";
+import { Page, Time } from "../ui/layout";
 import { CodeEditor, type EditorHandle } from "./CodeEditor";
-import { type Format, offsetOf, toYaml } from "./formats";
-import { SaveDialog } from "./SaveDialog";
+import { type Draft, isSameRevision, useDraft } from "./drafts";
+import { Findings } from "./Findings";
+import {
+  fits,
+  type Format,
+  hasComments,
+  isYamlDefinition,
+  laidOut,
+  offsetOf,
+  toYaml,
+  withinLimit,
+} from "./formats";
+import { CreateDialog, SaveDialog } from "./SaveDialog";
+import { TemplatePicker, templateText } from "./TemplatePicker";
 import { TestStateDialog } from "./TestStateDialog";
+import { useCheck } from "./useCheck";
 
 const FORMATS = [
   ["json", "JSON"],
@@ -30,70 +40,75 @@ const TYPES = [
   ["EXPRESS", "Express"],
 ] as const;
 
-interface Draft {
-  text: string;
-  format: Format;
-}
-
-const draftOf = (json: string, format: Format): Draft => ({
-  text: format === "yaml" ? toYaml(json) : prettyJson(json),
-  format,
-});
-const templateText = (index: number) => JSON.stringify(TEMPLATES[index]?.definition);
+type Machine = DescribeStateMachineResponse;
 
 export default function EditorPage({ arn }: { arn?: string }) {
   const query = useApi("DescribeStateMachine", arn ? { stateMachineArn: arn } : undefined, { gcTime: 0 });
   if (!arn) return <Editor machine={undefined} />;
-  return query.data ? <Editor machine={query.data} /> : <Loaded query={query}>{() => null}</Loaded>;
+  // An earlier page's copy of the machine may be out of date.
+  if (query.data && query.isFetchedAfterMount) return <Editor machine={query.data} />;
+  return <Loaded query={query}>{() => null}</Loaded>;
 }
 
-function Editor({ machine }: { machine: DescribeStateMachineResponse | undefined }) {
-  // Unsaved work outlasts a reload, and an expired sign-in.
-  const memory = saved<Draft>("sessionStorage", `draft:${machine?.stateMachineArn ?? ""}`);
-  const original = () => draftOf(machine?.definition ?? templateText(0), "json");
-  const [isRestored, setIsRestored] = useState(() => memory.read() !== undefined);
-  const [draft, setDraft] = useState(() => memory.read() ?? original());
-  const [replacements, setReplacements] = useState(0);
-  const [type, setType] = useState<StateMachineType>(machine?.type ?? "STANDARD");
+function original(machine: Machine | undefined): Draft {
+  if (!machine) return { text: templateText(TEMPLATES[0], "json"), format: "json", type: "STANDARD" };
+  const { revisionId, creationDate, definition, roleArn, type } = machine;
+  const base = { revisionId, creationDate, definition, roleArn };
+  return { text: laidOut(definition), format: "json", type, base };
+}
+
+function Editor({ machine }: { machine: Machine | undefined }) {
+  const unedited = useMemo(() => original(machine), [machine]);
+  const drafts = useDraft(machine?.stateMachineArn ?? "", unedited);
+  const { draft, change } = drafts;
+  const { text, format, type, base } = draft;
   const [selected, setSelected] = useState<string>();
+  const [remark, setRemark] = useState<{ about: string; says: string }>();
   const editor = useRef<EditorHandle>(null);
   const defaultRole = useDefaultRole();
-  const roleArn = machine?.roleArn ?? defaultRole;
 
-  const settled = useDebounced(draft, 250);
-  const request = { definition: settled.text || " ", isYaml: settled.format === "yaml", type };
-  const check = useApi("CheckDefinition", request, { placeholderData: keepPreviousData, gcTime: 0 });
-  const current = settled === draft && !check.isPlaceholderData ? check.data : undefined;
+  const check = useCheck(draft);
+  const { current, latest } = check;
   // While the text cannot be read, the graph stays as it last was.
   const [readable, setReadable] = useState<string>();
-  if (check.data?.jsonDefinition && check.data.jsonDefinition !== readable)
-    setReadable(check.data.jsonDefinition);
+  if (latest?.jsonDefinition && latest.jsonDefinition !== readable) setReadable(latest.jsonDefinition);
   const block = useMemo(() => readDefinition(readable), [readable]);
   const state = findState(block, selected);
 
-  function replace(next: Draft): void {
-    setDraft(next);
-    setReplacements(replacements + 1);
+  /** Undefined while the server has not read the YAML. */
+  const json = format === "json" ? text : current?.jsonDefinition;
+  // A change of layout alone is not worth a revision.
+  const definition = () =>
+    base && json === laidOut(base.definition) ? base.definition : withinLimit(json ?? "");
+
+  function edit(next: string): void {
+    change({ ...draft, text: next, format: isYamlDefinition(next) ? "yaml" : format, otherText: undefined });
   }
-  function edit(text: string): void {
-    setDraft({ ...draft, text });
-    memory.write({ ...draft, text });
-  }
-  function discard(): void {
-    memory.write(undefined);
-    setIsRestored(false);
-    replace(original());
+  function convert(to: Format): void {
+    if (to === format) return;
+    // Text that cannot be read stays as it is, and is read as the other format.
+    const next =
+      draft.otherText ?? (to === "json" ? (json ?? text) : jsonProblem(text) ? text : toYaml(text));
+    if (to === "yaml" && !fits(next)) {
+      setRemark({ about: text, says: "As YAML this would be over 1 MiB, so it stays JSON." });
+      return;
+    }
+    if (to === "json" && next !== text && hasComments(text))
+      setRemark({
+        about: next,
+        says: "JSON has no comments. To keep yours, go back to YAML before you edit.",
+      });
+    change({ ...draft, text: next, format: to, otherText: text });
   }
   function select(name: string): void {
     setSelected(name);
-    editor.current?.moveTo(offsetOf(draft.text, findState(block, name)?.path ?? []) ?? 0);
+    editor.current?.moveTo(offsetOf(text, findState(block, name)?.path ?? []) ?? 0);
   }
   function onSaved(savedArn: string): void {
-    memory.write(undefined);
+    drafts.discard();
     navigate(paths.machine(savedArn));
   }
 
-  const definition = draft.format === "json" ? draft.text : prettyJson(readable ?? "");
   const actions = (
     <>
       <DialogButton
@@ -102,124 +117,93 @@ function Editor({ machine }: { machine: DescribeStateMachineResponse | undefined
         disabled={!state || !current?.isValid}
       >
         {(close) =>
-          state && <TestStateDialog definition={definition} state={state} roleArn={roleArn} onClose={close} />
+          state && (
+            <TestStateDialog
+              definition={definition()}
+              state={state}
+              roleArn={machine?.roleArn ?? defaultRole}
+              onClose={close}
+            />
+          )
         }
       </DialogButton>
       <DialogButton
         label={machine ? "Save" : "Create"}
         icon={Save}
         tone="primary"
-        disabled={draft.format === "yaml" ? !current?.isValid : current?.isValid === false}
+        disabled={json === undefined || current?.isValid === false}
       >
-        {(close) => (
-          <SaveDialog
-            machine={machine}
-            definition={definition}
-            type={type}
-            roleArn={roleArn}
-            onSaved={onSaved}
-            onClose={close}
-          />
-        )}
+        {(close) => {
+          const shared = { definition: definition(), isYaml: format === "yaml", onSaved, onClose: close };
+          return machine && base ? (
+            <SaveDialog {...shared} machine={machine} base={base} />
+          ) : (
+            <CreateDialog {...shared} type={type} roleArn={defaultRole} />
+          );
+        }}
       </DialogButton>
     </>
+  );
+  const discard = (
+    <ConfirmButton
+      label="Discard"
+      isSmall
+      title="Discard your changes"
+      consequence={`The editor goes back to ${machine ? "the machine's current definition" : "the first template"}.`}
+      perform={() => Promise.resolve()}
+      onDone={drafts.discard}
+    />
   );
   const trail: [string, string][] = [["State machines", paths.machines]];
   if (machine) trail.push([machine.name, paths.machine(machine.stateMachineArn)]);
   return (
     <Page title={machine ? "Edit" : "New state machine"} trail={trail} actions={actions} isFull>
-      {isRestored && (
-        <Notice
-          tone="info"
-          action={
-            <Button isSmall onClick={discard}>
-              Discard it
-            </Button>
-          }
-        >
-          This is a draft that you had not saved.
+      {drafts.restoredFrom && (
+        <Notice tone="info" action={discard}>
+          This is a draft that you had not saved, from <Time at={drafts.restoredFrom} />.
         </Notice>
       )}
+      {machine && base && !isSameRevision(machine, base) && (
+        <Notice tone="warning" action={!drafts.restoredFrom && discard}>
+          This machine has been changed since you began. Save shows the differences, and asks first.
+        </Notice>
+      )}
+      {drafts.isAtRisk && (
+        <Notice tone="warning">This browser cannot keep the draft. Save it before you leave the page.</Notice>
+      )}
+      {remark?.about === text && <Notice tone="info">{remark.says}</Notice>}
       <div className="split even">
         <section className="card stage" aria-label="Editor">
           <div className="row toolbar">
-            <fieldset disabled={!current?.jsonDefinition}>
-              <Segmented
-                label="Format"
-                options={FORMATS}
-                value={draft.format}
-                onChange={(format) => format !== draft.format && replace(draftOf(definition, format))}
-              />
+            <fieldset disabled={format === "yaml" && !current && draft.otherText === undefined}>
+              <Segmented label="Format" options={FORMATS} value={format} onChange={convert} />
             </fieldset>
             {!machine && (
               <>
-                <Segmented label="Type" options={TYPES} value={type} onChange={setType} />
-                <select
-                  aria-label="Template"
-                  value=""
-                  onChange={({ target }) =>
-                    replace(draftOf(templateText(Number(target.value)), draft.format))
-                  }
-                >
-                  <option value="" disabled>
-                    Replace with a template
-                  </option>
-                  {TEMPLATES.map(({ title }, index) => (
-                    <option key={title} value={index}>
-                      {title}
-                    </option>
-                  ))}
-                </select>
+                <Segmented
+                  label="Type"
+                  options={TYPES}
+                  value={type}
+                  onChange={(type) => change({ ...draft, type })}
+                />
+                <TemplatePicker draft={draft} onChoose={edit} />
               </>
             )}
           </div>
           <CodeEditor
-            key={replacements}
             ref={editor}
-            {...draft}
+            text={text}
+            format={format}
             findings={current?.findings}
             stateNames={allStates(block).map(({ name }) => name)}
             onChange={edit}
           />
-          <div className="findings" role="group" aria-label="Problems" tabIndex={0}>
-            <ActionError error={check.error} />
-            {check.data && (
-              <Findings
-                findings={check.data.findings}
-                onChoose={(offset) => editor.current?.moveTo(offset)}
-              />
-            )}
-          </div>
+          <Findings check={check} onChoose={(offset) => editor.current?.moveTo(offset)} />
         </section>
         <div className="card stage">
-          <Graph block={block} selected={selected} onSelect={select} />
+          <DefinitionGraph block={block} selected={selected} onSelect={select} />
         </div>
       </div>
     </Page>
   );
-}
-
-function Findings({ findings, onChoose }: { findings: Finding[]; onChoose: (offset: number) => void }) {
-  if (findings.length === 0) {
-    return (
-      <p className="row tight">
-        <CircleCheck data-tone="success" className="status-icon" /> No problems
-      </p>
-    );
-  }
-  return findings.map(({ severity, code, message, fix, start }, index) => {
-    const [Icon, tone, label] =
-      severity === "ERROR" ? [CircleAlert, "danger", "Error"] : [TriangleAlert, "warning", "Warning"];
-    return (
-      <button key={index} type="button" onClick={() => onChoose(start)}>
-        <Icon className="status-icon" data-tone={tone} role="img" aria-label={label} />
-        <span>
-          {message}{" "}
-          <small>
-            {fix} {code}
-          </small>
-        </span>
-      </button>
-    );
-  });
 }

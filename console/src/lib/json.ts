@@ -75,3 +75,33 @@ export function prettyJson(text: string): string {
     "  ".repeat(depth) + tokens.map((token) => token.text).join("");
   return Array.from(jsonLines(text), print).join("\n");
 }
+
+/** Valid JSON with no space between its tokens. */
+export const compactJson = (text: string): string => Array.from(tokensOf(text)).join("");
+
+/** Each token of valid JSON, with the keys and indexes that lead to it. The path is reused between tokens. */
+export function* tokensWithPaths(text: string): Generator<[string, readonly (string | number)[]]> {
+  const path: (string | number)[] = [];
+  let previous = "";
+  for (const token of tokensOf(text)) {
+    const last = path.at(-1);
+    if (token === "}" || token === "]") path.pop();
+    else if (token === ":") path.splice(-1, 1, JSON.parse(previous) as string);
+    else if (token === "," && typeof last === "number") path.splice(-1, 1, last + 1);
+    yield [token, path];
+    if (token === "{" || token === "[") path.push(token === "[" ? 0 : "");
+    previous = token;
+  }
+}
+
+/** The text of the object at a path, with its numbers and keys as they were written. */
+export function objectAt(text: string, wanted: readonly (string | number)[]): string | undefined {
+  let found: string | undefined;
+  for (const [token, path] of tokensWithPaths(text)) {
+    const isAtDepth = path.length === wanted.length;
+    if (found !== undefined) found += token;
+    else if (token === "{" && isAtDepth && wanted.every((key, index) => key === path[index])) found = token;
+    if (found !== undefined && token === "}" && isAtDepth) return found;
+  }
+  return undefined;
+}

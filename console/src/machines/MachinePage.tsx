@@ -7,9 +7,9 @@ import { SLOW_REFRESH_MS, useApi } from "../api/hooks";
 import { navigate, paths, setQuery, useUrlQuery } from "../app/paths";
 import { ExecutionSearch } from "../executions/ExecutionSearch";
 import { findState, readDefinition } from "../graph/definition";
-import { Graph } from "../graph/Graph";
 import { machineOf } from "../lib/arn";
 import { sentenceCase } from "../lib/format";
+import { objectAt } from "../lib/json";
 import { Payload } from "../ui/Code";
 import { LinkButton } from "../ui/controls";
 import { ConfirmButton, DialogButton } from "../ui/Dialog";
@@ -17,6 +17,7 @@ import { Loaded } from "../ui/feedback";
 import { Facts, Page, Time } from "../ui/layout";
 import { Tabs } from "../ui/Tabs";
 import { Aliases } from "./Aliases";
+import { DefinitionGraph } from "./DefinitionGraph";
 import { StartDialog } from "./StartDialog";
 import { Tags } from "./Tags";
 import { Versions } from "./Versions";
@@ -56,7 +57,7 @@ function Machine({ machine }: { machine: DescribeStateMachineResponse }) {
       ? []
       : [{ id: "executions", label: "Executions", content: <ExecutionSearch machineArn={arn} /> }]),
     { id: "definition", label: "Graph & definition", content: <Definition text={definition} /> },
-    { id: "versions", label: "Versions", content: <Versions arn={arn} /> },
+    { id: "versions", label: "Versions", content: <Versions machine={machine} /> },
     { id: "aliases", label: "Aliases", content: <Aliases arn={arn} /> },
     { id: "tags", label: "Tags", content: <Tags arn={arn} /> },
   ];
@@ -81,7 +82,7 @@ function Definition({ text }: { text: string }) {
   return (
     <div className="split tall">
       <div className="card stage">
-        <Graph
+        <DefinitionGraph
           block={block}
           selected={state?.name}
           onSelect={(name) => setQuery({ node: name === state?.name ? undefined : name })}
@@ -89,7 +90,7 @@ function Definition({ text }: { text: string }) {
       </div>
       <section className="card panel" aria-label="Definition" tabIndex={0}>
         <div className="panel-body">
-          <Payload title={state?.name ?? "Definition"} text={state ? JSON.stringify(state.source) : text} />
+          <Payload title={state?.name ?? "Definition"} text={state ? objectAt(text, state.path) : text} />
         </div>
       </section>
     </div>

@@ -9,25 +9,27 @@ import { Table } from "../ui/Table";
 
 export function Tags({ arn: resourceArn }: { arn: string }) {
   const query = useApi("ListTagsForResource", { resourceArn });
+  const expected = { tags: query.data?.tags };
   const [tag, setTag] = useState({ key: "", value: "" });
   const add = useAction(
-    () => call("TagResource", { resourceArn, tags: [tag] }),
+    () => call("TagResource", { resourceArn, tags: [tag], expected }),
     () => setTag({ key: "", value: "" }),
   );
-  const remove = useAction((key: string) => call("UntagResource", { resourceArn, tagKeys: [key] }));
+  const remove = useAction((key: string) => call("UntagResource", { resourceArn, tagKeys: [key], expected }));
   return (
     <div className="stack">
       <form
         className="row filter-bar"
         onSubmit={(event) => {
           event.preventDefault();
+          remove.reset();
           add.mutate();
         }}
       >
         <TextField label="Key" required value={tag.key} onChange={(key) => setTag({ ...tag, key })} />
         <TextField label="Value" value={tag.value} onChange={(value) => setTag({ ...tag, value })} />
         <Button type="submit" icon={Plus}>
-          Set the tag
+          {query.data?.tags.some(({ key }) => key === tag.key) ? "Replace the tag" : "Set the tag"}
         </Button>
       </form>
       <small>
@@ -49,7 +51,14 @@ export function Tags({ arn: resourceArn }: { arn: string }) {
                   title: "Actions",
                   kind: "actions",
                   cell: ({ key }) => (
-                    <IconButton icon={Trash2} label={`Remove ${key}`} onClick={() => remove.mutate(key)} />
+                    <IconButton
+                      icon={Trash2}
+                      label={`Remove ${key}`}
+                      onClick={() => {
+                        add.reset();
+                        remove.mutate(key);
+                      }}
+                    />
                   ),
                 },
               ]}

@@ -1,34 +1,33 @@
-import { structuredPatch } from "diff";
 import { Tag } from "lucide-react";
-import { useMemo, useState } from "react";
+import { useState } from "react";
 
-import { call } from "../api/client";
+import { call, isConflict } from "../api/client";
+import type { DescribeStateMachineResponse as Machine } from "../api/generated";
 import { useAction, useApi, useWholeList } from "../api/hooks";
 import { setQuery, useUrlQuery } from "../app/paths";
 import { qualifier } from "../lib/arn";
-import { prettyJson } from "../lib/json";
 import { Section } from "../ui/Code";
-import { SelectField, TextField } from "../ui/controls";
-import { type Closable, ConfirmButton, Dialog, DialogButton } from "../ui/Dialog";
+import { Button, Checkbox, SelectField, TextField } from "../ui/controls";
+import { type Closable, ConfirmButton, Dialog } from "../ui/Dialog";
 import { Empty, Loaded, Notice } from "../ui/feedback";
 import { Time } from "../ui/layout";
 import { PagedTable } from "../ui/Table";
+import { Diff } from "./Diff";
 
-const DIFF_TIME_MAX_MS = 1000;
-const LINE_KINDS: Partial<Record<string, string>> = { "+": "line added", "-": "line removed" };
-
-export function Versions({ arn }: { arn: string }) {
+export function Versions({ machine }: { machine: Machine }) {
+  const arn = machine.stateMachineArn;
+  const [isPublishing, setIsPublishing] = useState(false);
   const query = useWholeList(
     "ListStateMachineVersions",
     { stateMachineArn: arn },
     (page) => page.stateMachineVersions,
   );
   const publish = (
-    <DialogButton label="Publish a version" icon={Tag}>
-      {(close) => <PublishDialog arn={arn} onClose={close} />}
-    </DialogButton>
+    <Button icon={Tag} aria-haspopup="dialog" onClick={() => setIsPublishing(true)}>
+      Publish a version
+    </Button>
   );
-  return (
+  const list = (
     <Loaded query={query}>
       {(versions) =>
         versions.length === 0 ? (
@@ -83,6 +82,15 @@ export function Versions({ arn }: { arn: string }) {
       }
     </Loaded>
   );
+  const newest = query.data?.[0]?.stateMachineVersionArn;
+  return (
+    <>
+      {list}
+      {isPublishing && (
+        <PublishDialog machine={machine} newest={newest} onClose={() => setIsPublishing(false)} />
+      )}
+    </>
+  );
 }
 
 function Description({ arn }: { arn: string }) {
@@ -125,52 +133,65 @@ function Comparison({ arn, numbers }: { arn: string; numbers: string[] }) {
   );
 }
 
-function Diff({ from, to }: { from: string; to: string }) {
-  const hunks = useMemo(
-    () =>
-      structuredPatch("", "", `${prettyJson(from)}\n`, `${prettyJson(to)}\n`, "", "", {
-        context: 4,
-        timeout: DIFF_TIME_MAX_MS,
-      })?.hunks,
-    [from, to],
-  );
-  if (!hunks)
-    return (
-      <Notice tone="info">
-        They differ too much to compare here. Save each with stepwell describe --definition.
-      </Notice>
-    );
-  if (hunks.length === 0) return <Notice tone="info">These definitions are the same.</Notice>;
-  return (
-    <div className="code diff" role="group" aria-label="Differences">
-      {hunks.map(({ newStart, lines }) => (
-        <pre key={newStart}>
-          <small className="line">Line {newStart}</small>
-          {lines.map((line, index) => (
-            <span key={index} className={LINE_KINDS[line.charAt(0)] ?? "line"}>
-              {line}
-            </span>
-          ))}
-        </pre>
-      ))}
-    </div>
-  );
-}
-
-function PublishDialog({ arn, onClose }: { arn: string } & Closable) {
+/** It publishes the revision that it shows, and no later one. */
+function PublishDialog({
+  machine,
+  newest,
+  onClose,
+}: { machine: Machine; newest: string | undefined } & Closable) {
+  const { stateMachineArn } = machine;
+  const [shown, setShown] = useState(machine);
+  const [isAgreed, setIsAgreed] = useState(true);
+  const [opened] = useState(machine);
   const [description, setDescription] = useState("");
-  const action = useAction(
-    () => call("PublishStateMachineVersion", { stateMachineArn: arn, description: description || undefined }),
-    onClose,
-  );
+  const published = useApi("DescribeStateMachine", newest ? { stateMachineArn: newest } : undefined).data;
+  const isPublished = published !== undefined && published.revisionId === shown.revisionId;
+  const wasOvertaken = shown !== opened;
+  async function publish(): Promise<boolean> {
+    const request = {
+      stateMachineArn,
+      revisionId: shown.revisionId ?? "INITIAL",
+      description: description || undefined,
+    };
+    try {
+      await call("PublishStateMachineVersion", request);
+      return true;
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      setShown(await call("DescribeStateMachine", { stateMachineArn }));
+      setIsAgreed(false);
+      return false;
+    }
+  }
+  const action = useAction(publish, (isDone) => isDone && onClose());
   return (
     <Dialog
       title="Publish a version"
-      description="If the current definition has a version already, nothing changes."
-      submit={{ label: "Publish", action }}
+      isWide={wasOvertaken || (newest !== undefined && !isPublished)}
+      submit={{
+        label: "Publish",
+        action,
+        isDisabled: !isAgreed || isPublished,
+      }}
       onClose={onClose}
     >
+      {wasOvertaken && (
+        <Notice tone="danger" title="Someone has changed this machine since you opened this">
+          Nothing has been published.
+        </Notice>
+      )}
+      {wasOvertaken && !isPublished && (
+        <Checkbox label="Publish it with their change" checked={isAgreed} onChange={setIsAgreed} />
+      )}
+      {isPublished && (
+        <Notice tone="info">This definition is version {qualifier(newest ?? "")} already.</Notice>
+      )}
       <TextField label="Description" value={description} onChange={setDescription} />
+      {!isPublished && (published ?? wasOvertaken) && (
+        <Section title={newest ? `Changes since version ${qualifier(newest)}` : "What they changed"}>
+          <Diff from={(published ?? opened).definition} to={shown.definition} />
+        </Section>
+      )}
     </Dialog>
   );
 }

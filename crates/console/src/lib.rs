@@ -21,9 +21,8 @@ use serde::Serialize;
 const SECTIONS: [&str; 7] = ["activities", "cluster", "editor", "executions", "jobs", "machines", "map-runs"];
 const PAGE: &str = "index.html";
 
-/// It ends with the sources that a script may call.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; \
-                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; connect-src 'self'";
+                      base-uri 'none'; form-action 'none'";
 
 #[derive(Embed)]
 #[folder = "dist"]
@@ -40,13 +39,22 @@ pub struct SignIn {
 
 /// `GET /` and the console's static files, none of which needs credentials.
 pub fn routes(sign_in: Option<SignIn>) -> Router {
-    // Only this page may call the provider, whose token endpoint can be on any host.
-    let sign_in_policy = match sign_in.as_ref().and_then(|provider| url::Url::parse(&provider.issuer).ok()) {
-        Some(issuer) => format!("{POLICY} https: {}", issuer.origin().ascii_serialization()),
-        None => POLICY.to_owned(),
-    };
+    let closed = format!("{POLICY}; frame-ancestors 'none'; connect-src 'self'");
+    // Only the sign-in page may call the provider, whose endpoints can be on any host. The other pages renew
+    // a login in a hidden frame of it, which may pass through the provider's pages.
+    let (page_policy, sign_in_policy) =
+        match sign_in.as_ref().and_then(|provider| url::Url::parse(&provider.issuer).ok()) {
+            Some(issuer) => {
+                let sources = format!("'self' https: {}", issuer.origin().ascii_serialization());
+                (
+                    format!("{closed}; frame-src {sources}"),
+                    format!("{POLICY}; frame-ancestors 'self'; connect-src {sources}"),
+                )
+            }
+            None => (closed.clone(), closed.clone()),
+        };
     let provider = serde_json::json!(sign_in).to_string();
-    let page = serve(PAGE, POLICY);
+    let page = serve(PAGE, &page_policy);
     let mut router = Router::new()
         .route("/", page.clone())
         .route("/sign-in", serve(PAGE, &sign_in_policy))
@@ -56,7 +64,7 @@ pub fn routes(sign_in: Option<SignIn>) -> Router {
             .route(&format!("/{section}"), page.clone())
             .route(&format!("/{section}/{{*rest}}"), page.clone());
     }
-    Built::iter().fold(router, |router, name| router.route(&format!("/{name}"), serve(&name, POLICY)))
+    Built::iter().fold(router, |router, name| router.route(&format!("/{name}"), serve(&name, &closed)))
 }
 
 fn serve(name: &str, policy: &str) -> MethodRouter {
