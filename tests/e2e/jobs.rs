@@ -223,7 +223,7 @@ async fn long_calls_to_a_service_hold_up_no_poll_or_cancellation() {
     let execution_arn = start(api, "running", endless_job()).await;
     api.event(&execution_arn, "TaskSubmitted").await;
     functions.hold(START);
-    start(api, "starting", endless_job()).await;
+    let starting_arn = start(api, "starting", endless_job()).await;
     let is_polled_behind_a_start = |calls: &[Call]| {
         let mut operations = calls.iter().skip(1).filter_map(|call| call.operation());
         operations.any(|operation| operation == START)
@@ -232,4 +232,5 @@ async fn long_calls_to_a_service_hold_up_no_poll_or_cancellation() {
     functions.until("a poll", is_polled_behind_a_start).await;
     api.call("StopExecution", json!({"executionArn": execution_arn})).await;
     await_cancellations(functions, 1).await;
+    assert_eq!(api.describe(&starting_arn).await["status"], "RUNNING", "the long call ended first");
 }
