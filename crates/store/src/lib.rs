@@ -153,6 +153,9 @@ pub trait Store: Send + Sync {
     /// Shows notices again from `due_at`, or with `None` deletes them.
     async fn settle_notices(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()>;
 
+    /// The lowest id among the notices, reserved or not.
+    async fn oldest_notice(&self) -> Result<Option<Uuid>>;
+
     /// Deletes up to `limit` notices whose ids sort before `before`, and returns how many.
     async fn sweep_outbox(&self, before: Uuid, limit: u32) -> Result<u64>;
 

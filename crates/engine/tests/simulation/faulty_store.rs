@@ -241,6 +241,7 @@ forward! {
     sweep_inbox(posted_before: i64) -> () = (posted_before);
     reserve_notices(now: i64, until: i64, limit: u32) -> Vec<Notice> = (now, until, limit);
     settle_notices(ids: &[Uuid], due_at: Option<i64>) -> () = (&ids, due_at);
+    oldest_notice() -> Option<Uuid> = ();
     sweep_outbox(before: Uuid, limit: u32) -> u64 = (before, limit);
     reserve_offer(activity: &str, now: i64, until: i64) -> Option<(Uuid, i64)> = (&activity, now, until);
     settle_offer(execution: Uuid, key: i64, offered_at: Option<i64>) -> () = (execution, key, offered_at);

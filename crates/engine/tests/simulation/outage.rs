@@ -77,25 +77,32 @@ async fn run(engine: &Engine, executions: usize, input: &str) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn status_events_back_off_and_last_a_day() {
+async fn status_events_back_off_and_last_as_long_as_the_retention() {
     let (store, destination) =
         (Arc::new(MemoryStore::new(1_800_000_000_000)), Arc::new(Destination::default()));
     let status_events =
         Some(StatusEvents { destination: EventDestination::EventBridge, source: "test".into() });
-    let config = Config { status_events, ..config() };
-    for (executions, hours_away) in [(200, 2), (3, 23), (0, 0)] {
+    let mut config = Config { status_events, ..config() };
+    config.stated.retention_days = Some(2.0);
+    let is_reported = async |engine: &Engine| {
+        let problems = engine.describe_cluster(Default::default()).await.unwrap().problems;
+        problems.iter().any(|problem| problem.contains("status event"))
+    };
+    for (executions, hours_away) in [(200, 20), (3, 30), (0, 0)] {
         let engine = Engine::launch(config.clone(), store.clone(), None, destination.clone()).await.unwrap();
         run(&engine, executions, "{}").await;
         sleep(2 * MINUTE).await;
         assert!((5..40).contains(&destination.refused_batches.swap(0, Relaxed)));
         if executions == 0 {
+            assert!(is_reported(&engine).await);
             destination.is_up.store(true, Relaxed);
             sleep(3 * MINUTE).await;
+            assert!(!is_reported(&engine).await);
         }
         engine.halt();
         sleep(60 * hours_away * MINUTE).await;
     }
-    assert_eq!(destination.events.load(Relaxed), 6, "those under a day old, once each");
+    assert_eq!(destination.events.load(Relaxed), 6, "those under two days old, once each");
 }
 
 #[tokio::test(start_paused = true)]

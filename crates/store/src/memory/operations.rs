@@ -225,6 +225,10 @@ impl Store for MemoryStore {
         Ok(())
     }
 
+    async fn oldest_notice(&self) -> Result<Option<Uuid>> {
+        Ok(self.tables.lock().outbox.keys().next().copied())
+    }
+
     async fn sweep_outbox(&self, before: Uuid, limit: u32) -> Result<u64> {
         Ok(self.tables.lock().outbox.extract_if(..before, |_, _| true).take(limit as usize).count() as u64)
     }

@@ -233,6 +233,11 @@ impl Store for SqlStore {
         self.settle_reserved_notices(ids, due_at).await
     }
 
+    async fn oldest_notice(&self) -> Result<Option<Uuid>> {
+        let sql = "SELECT id FROM outbox ORDER BY id LIMIT 1";
+        on_either!(self, read, |db| query_scalar(sql).fetch_optional(db).await)
+    }
+
     async fn sweep_outbox(&self, before: Uuid, limit: u32) -> Result<u64> {
         let sql = self.dialect(
             "DELETE FROM outbox WHERE id = ANY (ARRAY (SELECT id FROM outbox WHERE id < $1 ORDER BY id LIMIT $2))",

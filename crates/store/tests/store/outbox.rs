@@ -32,6 +32,7 @@ pub async fn notices_are_hidden_until_settled(store: Subject) {
     assert_eq!(reserve(&store, 60, 200, 10).await, [id(3), id(4)]);
     assert_eq!(reserve(&store, 100, 200, 10).await, [id(1)], "a reservation runs out");
 
+    assert_eq!(store.oldest_notice().await.unwrap(), Some(id(1)));
     assert_eq!(store.sweep_outbox(id(4), 1).await.unwrap(), 1);
     assert_eq!(store.sweep_outbox(id(4), 10).await.unwrap(), 1);
     assert_eq!(reserve(&store, 200, 300, 10).await, [id(4)]);

@@ -1,5 +1,5 @@
 //! Delivers the status events that turns have committed. An event leaves the outbox only once its
-//! destination has taken it, or it is a day old.
+//! destination has taken it, or it has outlasted the cluster's retention.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use stepwell_json::Value;
 use stepwell_store::{Notice, StoreError};
 use uuid::Uuid;
 
-use crate::{Engine, StatusEvents};
+use crate::{ApiError, Engine, StatusEvents};
 
 const BATCH: u32 = 64;
 
@@ -22,8 +22,9 @@ const PAUSE_MAX: Duration = Duration::from_secs(8);
 const RETRY_MS_MIN: i64 = 500;
 const RETRY_MS_MAX: i64 = 60_000;
 
-/// As long as EventBridge itself tries a target.
-const LIFE_MS: i64 = 24 * 60 * 60 * 1000;
+/// However short the retention. It is as long as EventBridge itself tries a target.
+const LIFE_MIN: Duration = Duration::from_hours(24);
+const OVERDUE_MINUTES: i64 = 5;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 const SWEEP_PAGE: u32 = 5_000;
 
@@ -42,6 +43,16 @@ impl Engine {
         if self.is_worker() {
             self.spawn(self.clone().deliver_status_events(settings.clone()));
         }
+    }
+
+    pub(crate) async fn outbox_problem(&self) -> Result<Option<String>, ApiError> {
+        let minutes = self.store.oldest_notice().await?.map(|id| (self.clock.now() - time_of(id)) / 60_000);
+        Ok(minutes.filter(|minutes| *minutes >= OVERDUE_MINUTES).map(|minutes| {
+            format!(
+                "A status event has waited {minutes} minutes for its destination. Check that the workers have \
+                 --status-events, and read their logs for the cause."
+            )
+        }))
     }
 
     async fn deliver_status_events(self, settings: StatusEvents) {
@@ -100,9 +111,11 @@ impl Engine {
     async fn expire_status_events(self) {
         loop {
             tokio::time::sleep(self.entropy.jitter(SWEEP_INTERVAL)).await;
-            let before = first_id_at(self.clock.now() - LIFE_MS);
+            let Some(retention) = self.cluster.settings().retention() else { continue };
+            let life_ms = i64::try_from(retention.max(LIFE_MIN).as_millis()).unwrap_or(i64::MAX);
+            let before = first_id_at(self.clock.now().saturating_sub(life_ms));
             while let Ok(events @ 1..) = self.store.sweep_outbox(before, SWEEP_PAGE).await {
-                tracing::error!(events, "dropped status events that could not be delivered for 24 hours");
+                tracing::error!(events, "dropped status events that were not delivered within the retention");
             }
         }
     }
