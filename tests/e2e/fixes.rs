@@ -97,6 +97,12 @@ async fn a_map_runs_children_move_with_it(store: Store) {
         };
         let machine_arn = api.create(kind, &distributed(broken_item())).await;
         let arn = failed(api, &machine_arn).await;
+        let plan = api.call(PLAN, json!({"executionArn": arn})).await;
+        let [child] = &plan["openStates"][0]["failedChildren"].as_array().unwrap()[..] else {
+            panic!("{plan}")
+        };
+        let input = api.describe(&text(&child["executionArn"])).await["input"].take();
+        assert_eq!((&child["index"], input), (&json!(1), json!("2")), "{kind}");
         update(api, &machine_arn, &distributed(work(json!({"item": "{% $states.input * 10 %}"})))).await;
         api.call(REDRIVE, json!({"executionArn": arn, "fix": {"stateMachineArn": machine_arn}})).await;
         assert_eq!(output_of(&api.closed(&arn).await), json!([1, 20, 30]), "{kind}");
@@ -153,4 +159,57 @@ async fn a_definition_that_does_not_fit_is_refused_with_the_reason() {
         "ValidationException"
     );
     assert_eq!(api.history(&arn).await, before);
+}
+
+#[tokio::test]
+async fn a_redrive_that_names_its_plan_does_that_or_nothing() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    let failing = |error: &str| machine(&[("Call", work(json!({"fail": error})))]);
+    let machine_arn = api.create("m", &failing("First")).await;
+    let arn = failed(api, &machine_arn).await;
+    let request = json!({"executionArn": arn, "fix": {"stateMachineArn": machine_arn}});
+    let planned =
+        async || with(request.clone(), json!({"planId": api.call(PLAN, request.clone()).await["planId"]}));
+    let stale = planned().await;
+    update(api, &machine_arn, &failing("Second")).await;
+    assert_eq!(api.refusal(REDRIVE, stale).await, "ExecutionNotRedrivable");
+
+    let fresh = planned().await;
+    let repeatable = with(fresh.clone(), json!({"clientToken": "once"}));
+    let redriven = api.call(REDRIVE, repeatable.clone()).await;
+    assert_eq!(api.closed(&arn).await["error"], "Second");
+    assert_eq!(api.call(REDRIVE, repeatable).await, redriven);
+    assert_eq!(api.refusal(REDRIVE, fresh).await, "ExecutionNotRedrivable");
+    assert_eq!(
+        api.refusal(REDRIVE, with(request.clone(), json!({"planId": "x"}))).await,
+        "ValidationException"
+    );
+    assert_eq!(api.describe(&arn).await["redriveCount"], 1);
+}
+
+#[tokio::test]
+async fn a_plan_that_is_cut_short_still_lists_the_item_that_failed() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    // Each item has 41 open states, and the last fails once the others are all waiting.
+    let seconds = json!("{% $states.input = 29 ? 1 : 600 %}");
+    let branch = |n: u32| {
+        let states = json!({
+            format!("Wait{n}"): {"Type": "Wait", "Seconds": seconds, "Next": format!("Stop{n}")},
+            format!("Stop{n}"): {"Type": "Fail"},
+        });
+        json!({"StartAt": format!("Wait{n}"), "States": states})
+    };
+    let item =
+        chain(&[("All", json!({"Type": "Parallel", "Branches": (0..40).map(branch).collect::<Vec<_>>()}))]);
+    let map = json!({"Type": "Map", "Items": "{% [0..29] %}", "ItemProcessor": item});
+    let arn = failed(api, &api.create("m", &machine(&[("Each", map)])).await).await;
+    let plan = api.call(PLAN, json!({"executionArn": arn})).await;
+    let open = plan["openStates"].as_array().unwrap();
+    assert_eq!((open.len(), &plan["openStateCount"]), (1000, &json!(1231)));
+    assert!(
+        open.iter()
+            .any(|state| state["stateName"] == "All" && state["index"] == 29 && state["hasFailed"] == true)
+    );
 }

@@ -1,7 +1,7 @@
 //! What the console reads: events with their places, and a state's data flow.
 
 use serde_json::{Value, json};
-use stepwell_harness::{Api, Store, output_of, text};
+use stepwell_harness::{Api, Store, output_of, run, text};
 
 use crate::definitions::{callback, chain, machine, pass, task, with};
 use crate::serving;
@@ -135,4 +135,108 @@ async fn a_data_flow_shows_each_step_and_where_it_broke() {
         api.refusal("Stepwell.DescribeStateVisit", json!({"executionArn": arn, "visitId": 1})).await,
         "ValidationException"
     );
+}
+
+#[tokio::test]
+async fn a_visit_is_described_as_it_stood_on_the_revision_that_it_then_ran_on() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    let [broken, fixed] = [json!({"fail": "Bug"}), json!({"n": 1})]
+        .map(|arguments| machine(&[("Call", with(task("work"), json!({"Arguments": arguments})))]));
+    let machine_arn = api.create("m", &broken).await;
+    let arn = api.start(&machine_arn, "one", &json!({})).await;
+    api.closed(&arn).await;
+    let failed_at = placed(api, &arn).await.len();
+    api.call("UpdateStateMachine", json!({"stateMachineArn": machine_arn, "definition": fixed.to_string()}))
+        .await;
+    api.call(
+        "Stepwell.RedriveOntoFix",
+        json!({"executionArn": arn, "fix": {"stateMachineArn": machine_arn}}),
+    )
+    .await;
+    api.closed(&arn).await;
+
+    let request = json!({"executionArn": arn, "visitId": 2, "includeMachineDefinition": true});
+    let now = api.call("Stepwell.DescribeStateVisit", request.clone()).await;
+    assert_eq!(
+        (text(&now["machineDefinition"]), flow(&now).pop().unwrap().1),
+        (fixed.to_string(), json!({"n": 1}))
+    );
+    let as_of = |id: usize| with(request.clone(), json!({"asOfEventId": id}));
+    let then = api.call("Stepwell.DescribeStateVisit", as_of(failed_at)).await;
+    assert_eq!(
+        (text(&then["machineDefinition"]), flow(&then).pop().unwrap().1),
+        (broken.to_string(), json!("Bug"))
+    );
+    assert_eq!(api.refusal("Stepwell.DescribeStateVisit", as_of(1)).await, "ValidationException");
+    assert_eq!(visit(api, &arn, "Call", 0).await.get("machineDefinition"), None);
+}
+
+#[tokio::test]
+async fn a_catchers_output_is_not_shown_as_the_states_own() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    let fields = json!({
+        "Output": {"id": "{% $uuid() %}"}, "Assign": {"n": "{% $number('x') %}"},
+        "Catch": [{"ErrorEquals": ["States.ALL"], "Output": "caught", "Next": "Then"}],
+    });
+    let definition = machine(&[("Call", with(task("work"), fields)), ("Then", pass(1))]);
+    let arn = api.start(&api.create("m", &definition).await, "one", &json!({})).await;
+    api.closed(&arn).await;
+    let steps = flow(&visit(api, &arn, "Call", 0).await);
+    let outputs: Vec<_> = steps.iter().filter(|(name, _)| name == "Output").map(|(_, value)| value).collect();
+    assert!(outputs[0]["id"].is_string() && outputs[1] == "caught", "{steps:?}");
+}
+
+#[tokio::test]
+async fn the_history_command_shows_failures_that_have_no_call_or_no_event() {
+    let (deployment, server) = serving(Store::Sqlite, &["--wait-time-scale", "0"]).await;
+    let api = &server.api;
+    let retrying = json!({"Retry": [{"ErrorEquals": ["States.ALL"], "MaxAttempts": 1}]});
+    let catching = json!({"Catch": [{"ErrorEquals": ["States.ALL"], "Next": "Then"}]});
+    let late = json!({"Arguments": {"n": "{% $states.context.State.RetryCount = 0 ? $number('x') : 1 %}"}});
+    let stop = json!({"StartAt": "Stop", "States": {"Stop": {"Type": "Fail", "Error": "Sold out"}}});
+    let item = chain(&[("Item", with(task("work"), catching.clone())), ("Then", pass(1))]);
+    let items = json!([{}, {}, {}, {}, {"fail": "Busy"}]);
+    let cases = [
+        (
+            with(with(task("work"), late), retrying.clone()),
+            ["attempt 1  failed", "States.QueryEvaluationError"],
+            1,
+        ),
+        (
+            with(json!({"Type": "Parallel", "Branches": [stop]}), retrying),
+            ["Stop  Fail  failed", "Sold out"],
+            2,
+        ),
+        (json!({"Type": "Map", "Items": items, "ItemProcessor": item}), ["Item  Task  caught", "Busy"], 1),
+    ];
+    for (index, (state, words, count)) in cases.into_iter().enumerate() {
+        let machine_arn = api.create(&format!("m{index}"), &machine(&[("State", state)])).await;
+        let arn = api.start(&machine_arn, "one", &json!({})).await;
+        api.closed(&arn).await;
+        let tree = run(deployment.stepwell(&["history", &arn, "--server", &api.url().await])).await.success();
+        let lines = tree.lines().filter(|line| words.iter().all(|word| line.contains(word)));
+        assert_eq!(lines.count(), count, "{words:?}\n{tree}");
+    }
+}
+
+#[tokio::test]
+async fn a_visit_that_sleeps_says_until_when() {
+    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    let retrying = json!({"Retry": [{"ErrorEquals": ["Busy"], "IntervalSeconds": 600}]});
+    let cases = [
+        (json!({"Type": "Wait", "Seconds": 600}), "WaitStateEntered"),
+        (with(task("work"), retrying), "LambdaFunctionFailed"),
+    ];
+    for (state, last_event) in cases {
+        let machine_arn = api.create(last_event, &machine(&[("Sleep", state)])).await;
+        let arn = api.start(&machine_arn, "one", &json!({"fail": "Busy"})).await;
+        let since = api.event(&arn, last_event).await["timestamp"].as_f64().unwrap();
+        let until = visit(api, &arn, "Sleep", 0).await["resumeDate"].as_f64().unwrap();
+        assert!((until - since - 600.0).abs() < 0.01, "{last_event}: {since} to {until}");
+        api.call("StopExecution", json!({"executionArn": arn})).await;
+        assert_eq!(visit(api, &arn, "Sleep", 0).await.get("resumeDate"), None);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stepwell_client::limits::Limited;
-use stepwell_client::proto;
+use stepwell_client::{proto, timestamp};
 use stepwell_interpreter::Start;
 use stepwell_interpreter::data_flow::{FlowStep, Recall};
 use stepwell_json::Payload;
@@ -20,14 +20,23 @@ impl Engine {
         request.check_limits()?;
         let start = self.logged_start(&request.execution_arn).await?;
         let id = u32::try_from(request.visit_id).unwrap_or_default();
-        let recall = self.recall(&start, id).await?.ok_or_else(|| {
+        let last_event = request.as_of_event_id.unwrap_or(i64::MAX);
+        if last_event < request.visit_id {
+            return Err(ApiError::validation("asOfEventId must not be less than visitId"));
+        }
+        let recall = self.recall(&start, id, last_event).await?.ok_or_else(|| {
             ApiError::validation(format!(
                 "The execution has no StateEntered event with the id {}",
                 request.visit_id
             ))
         })?;
-        let open = if recall.may_await_callback() { self.read_execution(start.id).await? } else { None };
-        let task_token = open.and_then(|execution| execution.awaited_token(id)).map(String::from);
+        let may_be_open = request.as_of_event_id.is_none() && !recall.has_exited();
+        let open = if may_be_open { self.read_execution(start.id).await? } else { None };
+        let resume_date = open.as_ref().and_then(|execution| execution.resumes_at(id)).map(timestamp);
+        let task_token = open
+            .filter(|_| recall.may_await_callback())
+            .and_then(|execution| execution.awaited_token(id))
+            .map(String::from);
 
         let [began_on, ended_on] = recall.revisions();
         let (began_on, ended_on) = (self.revision(began_on).await?, self.revision(ended_on).await?);
@@ -47,10 +56,19 @@ impl Engine {
             choice_index: flow.choice.map(u32::cast_signed),
             catch_index: flow.catcher.map(u32::cast_signed),
             task_token,
+            resume_date,
+            machine_definition: request
+                .include_machine_definition
+                .then(|| ended_on.document.definition.clone()),
         })
     }
 
-    async fn recall(&self, start: &Arc<Start>, visit: u32) -> Result<Option<Recall>, ApiError> {
+    async fn recall(
+        &self,
+        start: &Arc<Start>,
+        visit: u32,
+        last_event: i64,
+    ) -> Result<Option<Recall>, ApiError> {
         let (mut entrances, mut wanted) = (Vec::new(), Some(visit));
         while let Some(id) = wanted {
             let Some(event) = self.read_log(start, id).next().await? else { return Ok(None) };
@@ -61,6 +79,7 @@ impl Engine {
         let mut log = self.read_log(start, 1);
         while !recall.has_exited()
             && let Some(event) = log.next().await?
+            && i64::from(event.id) <= last_event
         {
             recall.hear(&event);
         }

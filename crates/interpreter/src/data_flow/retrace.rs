@@ -48,7 +48,11 @@ impl Recall {
         {
             steps.push(FlowStep::failed(Field::State, failure));
         }
-        steps.iter_mut().for_each(|step| self.prefer_record(step));
+        // What a caught state had computed for its own exit is not what it left with.
+        let exit_from = steps.iter().position(|step| step.field == Field::Catch).unwrap_or(0);
+        for (index, step) in steps.iter_mut().enumerate() {
+            self.prefer_record(step, index >= exit_from);
+        }
         steps.extend(self.exit.as_ref().map(|exit| FlowStep::recorded(Field::StateOutput, &exit.output)));
         DataFlow {
             steps,
@@ -85,8 +89,9 @@ impl Recall {
         *execution.trail.unwrap_or_default()
     }
 
-    fn prefer_record(&self, step: &mut FlowStep) {
-        let exit = self.exit.as_ref().filter(|_| step.is_approximate && step.outcome.is_ok());
+    fn prefer_record(&self, step: &mut FlowStep, leads_to_exit: bool) {
+        let exit =
+            self.exit.as_ref().filter(|_| leads_to_exit && step.is_approximate && step.outcome.is_ok());
         match (step.field, &self.attempt.parameters, exit) {
             // They may hold a task token, too.
             (Field::Parameters | Field::Arguments, Some(parameters), _) => {

@@ -122,6 +122,16 @@ impl Execution {
         names.collect::<IndexSet<_>>().into_iter().collect()
     }
 
+    /// When the visit's Wait ends, or its next attempt begins.
+    pub fn resumes_at(&self, visit: u32) -> Option<i64> {
+        self.live_frames().into_iter().find_map(|frame| match frame.phase {
+            Phase::Waiting { until } | Phase::BackingOff { until } if frame.entered_event == visit => {
+                Some(until)
+            }
+            _ => None,
+        })
+    }
+
     /// The live children of a long Map are among its last, so it is read from the end.
     fn live_frames(&self) -> Vec<&Frame> {
         let mut found: Vec<_> = self.frames.get(ROOT).into_iter().collect();

@@ -34,6 +34,29 @@ pub(super) struct Proposal {
     pub details: FixDetails,
 }
 
+impl Proposal {
+    /// Names what a plan rests on: the redrives so far, and the revision to move onto.
+    fn plan_id(&self, redrive_count: i32) -> String {
+        match &self.destination {
+            Some(destination) => format!("{redrive_count}.{}", destination.onto.revision.simple()),
+            None => redrive_count.to_string(),
+        }
+    }
+
+    fn planned_redrive_count(&self, plan_id: &str) -> Result<i32, ApiError> {
+        let count = plan_id.split('.').next().and_then(|count| count.parse::<i32>().ok());
+        let count = count.filter(|count| *count >= 0);
+        let count =
+            count.ok_or_else(|| ApiError::validation("The planId is not one that PlanRedrive gave"))?;
+        if self.plan_id(count) != plan_id {
+            return Err(not_redrivable(
+                "The definition to redrive onto has changed since the plan was made. Look at the new plan",
+            ));
+        }
+        Ok(count)
+    }
+}
+
 impl Engine {
     pub async fn redrive_onto_fix(
         &self,
@@ -41,8 +64,12 @@ impl Engine {
     ) -> Result<proto::RedriveOntoFixResponse, ApiError> {
         request.check_limits()?;
         check_client_token(request.client_token())?;
-        let record = self.execution_record(&request.execution_arn).await?;
+        let mut record = self.execution_record(&request.execution_arn).await?;
         let proposal = self.read_fix(&record, request.fix.unwrap_or_default()).await?;
+        if let Some(plan_id) = &request.plan_id {
+            // The turn compares the counts, after it has looked for the token, so a repeat still succeeds.
+            record.summary.redrive_count = proposal.planned_redrive_count(plan_id)?;
+        }
         let at = self.apply_fix(&record, proposal, request.client_token).await?;
         Ok(proto::RedriveOntoFixResponse { redrive_date: Some(timestamp(at)) })
     }

@@ -10,10 +10,11 @@ use stepwell_interpreter::redrive::{Action, OpenState, Plan};
 use stepwell_store::ExecutionRecord;
 
 use super::{Proposal, note_move};
-use crate::runtime::map_runs::ChildStatus;
+use crate::runtime::map_runs::{ChildStatus, Run};
 use crate::{ApiError, Engine, ErrorKind};
 
 const OPEN_STATES_LISTED_MAX: usize = 1000;
+const FAILED_CHILDREN_LISTED_MAX: u32 = 10;
 
 /// A Map Run can have millions. Any other child that does not fit stays failed when its turn comes.
 const CHILDREN_CHECKED_MAX: u32 = 100;
@@ -39,7 +40,7 @@ impl Engine {
         let reason = obstacle.or(plan.refusal).or(misfit_of_child);
         let open_state_count = i32::try_from(plan.open_states.len()).unwrap_or(i32::MAX);
         let mut open_states = Vec::new();
-        for state in plan.open_states.into_iter().take(OPEN_STATES_LISTED_MAX) {
+        for state in listed(plan.open_states) {
             open_states.push(self.wire_open_state(state).await?);
         }
         let changes_anything = proposal.destination.is_some() || proposal.correction.is_some();
@@ -49,6 +50,7 @@ impl Engine {
             reason,
             open_states,
             open_state_count,
+            plan_id: proposal.plan_id(record.summary.redrive_count),
             fix: changes_anything.then_some(proposal.details),
         })
     }
@@ -99,12 +101,16 @@ impl Engine {
     }
 
     async fn wire_open_state(&self, state: OpenState) -> Result<proto::OpenState, ApiError> {
+        let mut failed_children = Vec::new();
         let (action, counts, map_run_arn) = match state.action {
             Action::Rerun => (RedriveAction::Rerun, None, None),
             Action::Finish => (RedriveAction::Finish, None, None),
             Action::Continue { kept, to_run } => (RedriveAction::Continue, Some((kept, to_run)), None),
             Action::ContinueMapRun(id) => {
                 let run = self.map_run(id).await?;
+                if let Some(run) = &run {
+                    failed_children = self.failed_children(run).await?;
+                }
                 let counts = run.as_ref().map(|run| {
                     let kept = run.counts[ChildStatus::Succeeded].executions;
                     (kept, run.counts.total().executions - kept)
@@ -122,6 +128,35 @@ impl Engine {
             kept_count: counts.map(|(kept, _)| kept.into()),
             run_count: counts.map(|(_, to_run)| to_run.into()),
             map_run_arn,
+            failed_children,
         })
     }
+
+    async fn failed_children(&self, run: &Run) -> Result<Vec<proto::FailedChild>, ApiError> {
+        let (plan, mut failed) = (&run.plan, Vec::new());
+        for status in [ChildStatus::Failed, ChildStatus::TimedOut] {
+            if run.counts[status].executions > 0 {
+                let started = 0..run.started();
+                failed.extend(
+                    self.children(plan.id, Some(status), started, false, FAILED_CHILDREN_LISTED_MAX).await?,
+                );
+            }
+        }
+        failed.sort_by_key(|child| child.position);
+        let listed =
+            failed.iter().take(FAILED_CHILDREN_LISTED_MAX as usize).map(|child| proto::FailedChild {
+                index: child.position.into(),
+                execution_arn: child.start(self.identity(), plan.id, &plan.state, &plan.child).execution_arn,
+            });
+        Ok(listed.collect())
+    }
+}
+
+/// In order. Those that were only interrupted get the room that the failed ones leave.
+fn listed(mut states: Vec<OpenState>) -> Vec<OpenState> {
+    let failed_count = states.iter().filter(|state| state.has_failed).count();
+    let mut room = 0..OPEN_STATES_LISTED_MAX.saturating_sub(failed_count);
+    states.retain(|state| state.has_failed || room.next().is_some());
+    states.truncate(OPEN_STATES_LISTED_MAX);
+    states
 }

@@ -32,6 +32,9 @@ pub struct Redrive {
     /// Show the plan, and change nothing. Exits with 1 if the redrive would be refused
     #[arg(long)]
     dry_run: bool,
+    /// Refuse if the plan with this id, from --dry-run, is out of date
+    #[arg(long, conflicts_with = "dry_run", value_name = "ID")]
+    plan: Option<String>,
     /// Show its progress until it closes, and print its output
     #[arg(long, short, conflicts_with = "dry_run")]
     follow: bool,
@@ -51,11 +54,11 @@ impl Action for Redrive {
         }
         if self.follow {
             let seen_event_id = latest_event_id(server, execution_arn.clone()).await?;
-            redrive(server, execution_arn.clone(), fix).await?;
+            redrive(server, execution_arn.clone(), fix, self.plan).await?;
             return follow::follow(session, execution_arn, seen_event_id).await;
         }
         let name = plain(&short_name(&execution_arn));
-        session.show(&redrive(server, execution_arn, fix).await?, || format!("Redrove {name}"))
+        session.show(&redrive(server, execution_arn, fix, self.plan).await?, || format!("Redrove {name}"))
     }
 }
 
@@ -64,11 +67,13 @@ async fn redrive(
     server: &Connection,
     execution_arn: String,
     fix: Option<Fix>,
+    plan_id: Option<String>,
 ) -> Result<RedriveExecutionResponse> {
-    if fix.is_none() {
+    if fix.is_none() && plan_id.is_none() {
         return Ok(server.call(&RedriveExecutionRequest { execution_arn, client_token: None }).await?);
     }
-    let redriven = server.call(&RedriveOntoFixRequest { execution_arn, fix, client_token: None }).await?;
+    let redriven =
+        server.call(&RedriveOntoFixRequest { execution_arn, fix, client_token: None, plan_id }).await?;
     Ok(RedriveExecutionResponse { redrive_date: redriven.redrive_date })
 }
 
@@ -119,6 +124,14 @@ fn plan_text(plan: &PlanRedriveResponse) -> String {
     }
     let unlisted = i64::from(plan.open_state_count) - plan.open_states.len() as i64;
     lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    for state in &plan.open_states {
+        lines.extend(state.failed_children.iter().map(|child| {
+            plain(&format!("{}[{}] failed: {}", state.state_name, child.index, child.execution_arn))
+        }));
+    }
+    lines.extend(
+        plan.is_redrivable.then(|| format!("To do this and nothing else, add --plan {}", plan.plan_id)),
+    );
     lines.join("\n")
 }
 

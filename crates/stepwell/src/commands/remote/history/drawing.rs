@@ -7,7 +7,7 @@ use crate::commands::remote::terminal::{duration, plain, shortened};
 
 const REMARK_CHARS_MAX: usize = 200;
 
-/// Of a Map's items that succeeded.
+/// Of a Map's items in which nothing failed.
 const ITEMS_SHOWN: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -76,8 +76,9 @@ impl Tree {
         let mut succeeded_items = 0;
         for &id in &node.children {
             let child = &self.nodes[id];
-            let is_good_item =
-                matches!(child.kind, Kind::Item(_)) && child.outcome == Some(Outcome::Succeeded);
+            let is_good_item = matches!(child.kind, Kind::Item(_))
+                && child.outcome == Some(Outcome::Succeeded)
+                && !child.holds_failure;
             succeeded_items += usize::from(is_good_item && !detail.every_item);
             // The state's own line tells of its only attempt.
             let is_told = child.kind == Kind::Attempt && node.tries == 1;

@@ -8,13 +8,19 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::{GetExecutionHistoryRequest, PollExecutionHistoryRequest};
+use stepwell_client::proto::{
+    DescribeStateVisitRequest, GetExecutionHistoryRequest, PollExecutionHistoryRequest,
+};
 
 use self::drawing::Detail;
 pub(super) use self::tree::Tree;
 use super::connection::short_name;
 use super::terminal::{print, print_json};
+use super::values::failure;
 use super::{Action, Session};
+
+/// The server reads the history again for each.
+const EXPLAINED_VISITS_MAX: usize = 20;
 
 #[derive(Args)]
 pub struct History {
@@ -23,7 +29,7 @@ pub struct History {
     /// Show each state's input and output, and whole causes
     #[arg(long)]
     data: bool,
-    /// Show every item of a Map, not only the first few and those that did not succeed
+    /// Show every item of a Map, not only the first few and those in which something failed
     #[arg(long)]
     all: bool,
 }
@@ -51,6 +57,16 @@ impl Action for History {
             page.events.iter().for_each(|placed| _ = tree.add(placed));
             let Some(last) = page.events.last().and_then(|placed| placed.event.as_ref()) else { break };
             poll.after_event_id = last.id;
+        }
+        for visit_id in tree.unexplained_visits().into_iter().rev().take(EXPLAINED_VISITS_MAX) {
+            let execution_arn = poll.execution_arn.clone();
+            let request = DescribeStateVisitRequest { execution_arn, visit_id, ..Default::default() };
+            // It takes a permission that the history does not.
+            let Ok(visit) = server.call(&request).await else { break };
+            if let Some(step) = visit.steps.iter().rfind(|step| step.error.is_some() || step.cause.is_some())
+            {
+                tree.explain(visit_id, failure(step.error.as_deref(), step.cause.as_deref()));
+            }
         }
         print(
             &tree.draw(&short_name(&poll.execution_arn), Detail { data: self.data, every_item: self.all }),

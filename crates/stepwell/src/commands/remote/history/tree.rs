@@ -56,6 +56,10 @@ pub struct Node {
     pub output: Option<String>,
     /// The attempts of a Task, or the runs of a Parallel or a Map, so far.
     pub tries: u32,
+    /// Something inside it failed, even if that was caught or tolerated.
+    pub holds_failure: bool,
+    /// The redrives before it began.
+    redrive_count: i32,
     /// The latest attempt or Map Run of a state, or the latest state of anything else.
     latest: Option<NodeId>,
     /// The branches or items of the current run, by index.
@@ -127,6 +131,7 @@ impl Tree {
             }
             _ => {
                 if let Some(visit) = visit {
+                    self.note_silent_attempt(visit, failure_in(event));
                     let failure = self.nodes[visit].remark.take().or_else(|| failure_in(event));
                     self.fail(visit, failure);
                     let mut outer = self.nodes[visit].parent;
@@ -165,6 +170,7 @@ impl Tree {
             self.nodes[state].output.clone_from(&exited.output);
             return Some(match placed.catch_index {
                 Some(_) => {
+                    self.note_silent_attempt(state, setback.clone());
                     self.fail_late(state, setback.as_ref());
                     self.end(state, Outcome::Caught, setback)
                 }
@@ -174,11 +180,7 @@ impl Tree {
         match (name, outcome_in(name)) {
             ("TaskScheduled" | "LambdaFunctionScheduled" | "ActivityScheduled", _) => {
                 self.fail_late(state, None);
-                self.nodes[state].tries += 1;
-                let redrive =
-                    (self.redrive_count > 0).then(|| format!(", after redrive {}", self.redrive_count));
-                let name = format!("attempt {}{}", self.nodes[state].tries, redrive.unwrap_or_default());
-                self.begin(state, Kind::Attempt, name);
+                self.begin_attempt(state);
                 None
             }
             ("MapRunStarted" | "MapRunRedriven", _) => {
@@ -193,6 +195,10 @@ impl Tree {
             }
             (_, Some(outcome)) if name.starts_with("MapIteration") => {
                 let item = self.lane(state, placed.index());
+                // It is tolerated, so no failure of the Map's will follow to say why.
+                if setback.is_some() {
+                    self.blame(vec![item], setback.as_ref());
+                }
                 self.end(item, outcome, None);
                 None
             }
@@ -210,7 +216,10 @@ impl Tree {
             }
             (_, Some(outcome)) => {
                 let failure = failure_in(event);
-                if name == "EvaluationFailed" {
+                if let Some(Details::EvaluationFailedEventDetails(evaluation)) = &event.details {
+                    if !evaluation.location().starts_with("Catch") {
+                        self.make_way_for_failure(state);
+                    }
                     self.fail_late(state, failure.as_ref());
                 }
                 let attempt =
@@ -226,6 +235,64 @@ impl Tree {
         }
     }
 
+    fn begin_attempt(&mut self, state: NodeId) -> NodeId {
+        self.nodes[state].tries += 1;
+        let redrive = (self.redrive_count > 0).then(|| format!(", after redrive {}", self.redrive_count));
+        let name = format!("attempt {}{}", self.nodes[state].tries, redrive.unwrap_or_default());
+        self.begin(state, Kind::Attempt, name)
+    }
+
+    fn is_task(&self, state: NodeId) -> bool {
+        matches!(&self.nodes[state].kind, Kind::State(state_type) if state_type == "Task")
+    }
+
+    /// An expression that fails before the state's work begins is all of an attempt.
+    fn make_way_for_failure(&mut self, state: NodeId) {
+        if !self.is_task(state) {
+            self.keep_retried_failure(state);
+        } else if self.succeeded_attempt(state).is_none() {
+            self.begin_attempt(state);
+        }
+    }
+
+    /// Only a Task has a node for each attempt.
+    fn keep_retried_failure(&mut self, state: NodeId) {
+        let Node { outcome: None, remark: Some(failure), .. } = &self.nodes[state] else { return };
+        let failure = Some(failure.clone());
+        let mark = self.push(state, Kind::Mark, "attempt".to_owned());
+        self.end(mark, Outcome::Failed, failure);
+    }
+
+    /// A Task's attempt that fails at a path has no event. Only a failure that is not its last attempt's shows it.
+    fn note_silent_attempt(&mut self, state: NodeId, failure: Option<String>) {
+        let is_new = self.nodes[state].latest.is_none_or(|attempt| {
+            let Node { outcome, remark, ended_at, redrive_count, .. } = &self.nodes[attempt];
+            let has_failed_anew = outcome.is_some() && *ended_at != self.at && *remark != failure;
+            *outcome != Some(Outcome::Succeeded) && (*redrive_count < self.redrive_count || has_failed_anew)
+        });
+        if is_new && self.is_task(state) {
+            let attempt = self.begin_attempt(state);
+            self.end(attempt, Outcome::Failed, failure);
+        }
+    }
+
+    /// The visits that failed with no event to say why, as in a Parallel that was then retried.
+    pub fn unexplained_visits(&self) -> Vec<i64> {
+        let is_unexplained = |node: &Node| {
+            node.outcome == Some(Outcome::Failed) && node.remark.is_none() && node.lanes.is_empty()
+        };
+        let visits = self.visits.iter().filter(|(_, node)| is_unexplained(&self.nodes[**node]));
+        let mut visits: Vec<_> = visits.map(|(visit, _)| *visit).collect();
+        visits.sort_unstable();
+        visits
+    }
+
+    pub fn explain(&mut self, visit: i64, failure: String) {
+        if let Some(node) = self.visits.get(&visit) {
+            self.nodes[*node].remark = Some(failure);
+        }
+    }
+
     fn begin(&mut self, state: NodeId, kind: Kind, name: String) -> NodeId {
         self.reopen(state);
         let node = self.push(state, kind, name);
@@ -236,6 +303,7 @@ impl Tree {
     /// A retry of a Parallel or a Map runs every branch or item afresh.
     fn run_again(&mut self, state: NodeId) -> Option<NodeId> {
         self.blame_inside(state, None);
+        self.keep_retried_failure(state);
         self.reopen(state);
         for lane in std::mem::take(&mut self.nodes[state].lanes).into_values() {
             self.cut_off(lane);
@@ -265,10 +333,14 @@ impl Tree {
         })
     }
 
-    /// Some failures have no event. The state that had one was not aborted, or had its result by then.
     fn blame_inside(&mut self, outer: NodeId, failure: Option<&String>) {
-        let mut inner: Vec<_> =
-            self.nodes[outer].lanes.values().filter_map(|lane| self.nodes[*lane].latest).collect();
+        let lanes: Vec<_> = self.nodes[outer].lanes.values().copied().collect();
+        self.blame(lanes, failure);
+    }
+
+    /// Some failures have no event. The state that had one was not aborted, or had its result by then.
+    fn blame(&mut self, lanes: Vec<NodeId>, failure: Option<&String>) {
+        let mut inner: Vec<_> = lanes.into_iter().filter_map(|lane| self.nodes[lane].latest).collect();
         inner.sort_unstable();
         if inner.iter().any(|state| self.nodes[*state].outcome == Some(Outcome::Failed)) {
             return;
@@ -300,7 +372,8 @@ impl Tree {
 
     fn push(&mut self, parent: NodeId, kind: Kind, name: String) -> NodeId {
         let node = self.nodes.len();
-        self.nodes.push(Node { kind, name, parent, began_at: self.at, ..Node::default() });
+        let redrive_count = self.redrive_count;
+        self.nodes.push(Node { kind, name, parent, redrive_count, began_at: self.at, ..Node::default() });
         self.nodes[parent].children.push(node);
         node
     }
@@ -320,6 +393,13 @@ impl Tree {
     fn end(&mut self, id: NodeId, outcome: Outcome, failure: Option<String>) -> NodeId {
         let node = &mut self.nodes[id];
         (node.outcome, node.ended_at, node.remark) = (Some(outcome), self.at, failure);
+        if matches!(node.kind, Kind::State(_)) && matches!(outcome, Outcome::Failed | Outcome::Caught) {
+            let mut outer = id;
+            while outer != ROOT {
+                outer = self.nodes[outer].parent;
+                self.nodes[outer].holds_failure = true;
+            }
+        }
         id
     }
 
