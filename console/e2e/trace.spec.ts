@@ -44,21 +44,21 @@ test("a failure is laid on the state and the attempt that had it", async ({ step
         "Both CAUGHT_ERROR (States.QueryEvaluationError) (States.QueryEvaluationError)",
         "Idle ABORTED",
         "Idle ABORTED",
-        "Stop FAILED",
-        "Stop FAILED",
+        "Stop FAILED (States.QueryEvaluationError)",
+        "Stop FAILED (States.QueryEvaluationError)",
         "Then SUCCEEDED",
       ],
     ],
     [
       chain({ Both: parallel(chain({ Pick: unmatched, Never: pass() }), CATCH), Then: pass() }),
-      ["Both CAUGHT_ERROR (States.NoChoiceMatched)", "Idle ABORTED", "Pick FAILED", "Then SUCCEEDED"],
+      ["Both FAILED (States.Runtime)", "Idle ABORTED", "Pick FAILED"],
     ],
     [
       chain({ Both: parallel(chain({ Call: work({ ResultPath: "$.a" }) }), CATCH), Then: pass() }),
       [
-        "Both CAUGHT_ERROR (States.ResultPathMatchFailure)",
+        "Both CAUGHT_ERROR (States.ReferencePathConflict)",
         "Idle ABORTED",
-        "Call FAILED (States.ResultPathMatchFailure)",
+        "Call FAILED (States.ReferencePathConflict)",
         "Then SUCCEEDED",
       ],
     ],
@@ -69,6 +69,48 @@ test("a failure is laid on the state and the attempt that had it", async ({ step
     [
       chain({ Each: { Type: "Map", ItemProcessor: chain({ Read: pass({ InputPath: "$.a" }) }) } }),
       ["Each FAILED (States.Runtime)", "item FAILED", "Read FAILED"],
+    ],
+    [
+      machine({
+        Call: work({
+          Arguments: { n: "{% $states.context.State.RetryCount = 0 ? $number('x') : 1 %}" },
+          ...RETRY,
+        }),
+      }),
+      ["Call SUCCEEDED (States.QueryEvaluationError) (SUCCEEDED)"],
+    ],
+    [
+      machine({
+        Both: {
+          Type: "Parallel",
+          Arguments: { n: "{% $states.context.State.RetryCount = 1 ? $number('x') : 1 %}" },
+          Branches: [chain({ Call: work({ Arguments: { failWith: "Busy" } }) })],
+          ...RETRY,
+        },
+      }),
+      ["Both FAILED (Busy) (States.QueryEvaluationError)", "Call FAILED (Busy)"],
+    ],
+    [
+      chain({
+        Call: work({
+          Parameters: {
+            failWith: "Busy",
+            "n.$": "States.ArrayRange(0, 0, States.MathAdd($$.State.RetryCount, -1))",
+          },
+          ...RETRY,
+        }),
+      }),
+      ["Call FAILED (Busy) (States.Runtime)"],
+    ],
+    [
+      chain({
+        Each: {
+          Type: "Map",
+          ToleratedFailureCount: 1,
+          ItemProcessor: chain({ Put: pass({ ResultPath: "$.a" }) }),
+        },
+      }),
+      ["Each SUCCEEDED (SUCCEEDED)", "item FAILED", "Put FAILED"],
     ],
   ];
   for (const [index, [definition, expected]] of cases.entries()) {
@@ -86,9 +128,32 @@ test("a corrected input leaves the failed visit as it was", async ({ stepwell })
   expect(await traced(stepwell, executionArn)).toEqual([
     before[0],
     "item FAILED",
-    "Add FAILED",
+    "Add FAILED (States.QueryEvaluationError)",
     "Each SUCCEEDED (SUCCEEDED)",
     "item SUCCEEDED",
     "Add SUCCEEDED",
   ]);
+});
+
+test("the iterations that a failure cuts short are aborted, and a redrive goes on with each", async ({
+  stepwell,
+}) => {
+  const item = chain({ Hold: { Type: "Wait", Seconds: "{% $states.input.wait %}" }, Call: work() });
+  const machineArn = await stepwell.create("m", machine({ Each: { Type: "Map", ItemProcessor: item } }));
+  const executionArn = await stepwell.run(machineArn, "one", [
+    { wait: 600 },
+    { wait: 0, failWith: "Bug" },
+    { wait: 600 },
+  ]);
+  const held = ["item ABORTED", "Hold ABORTED"];
+  const failed = ["item FAILED", "Hold SUCCEEDED", "Call FAILED (Bug)"];
+  expect(await traced(stepwell, executionArn)).toEqual(["Each FAILED (Bug)", ...held, ...failed, ...held]);
+
+  stepwell.isBroken = false;
+  await stepwell.call("RedriveExecution", { executionArn });
+  const resumed = ["item RUNNING", "Hold RUNNING (ABORTED) (RUNNING)"];
+  const mended = ["item SUCCEEDED", "Hold SUCCEEDED", "Call SUCCEEDED (Bug) (SUCCEEDED)"];
+  await expect
+    .poll(() => traced(stepwell, executionArn))
+    .toEqual(["Each RUNNING (Bug) (RUNNING)", ...resumed, ...mended, ...resumed]);
 });

@@ -1,33 +1,33 @@
 import { useState } from "react";
+import { Link } from "wouter";
 
+import type { FailureDetails } from "../api/generated";
+import { useApi } from "../api/hooks";
+import { paths } from "../app/paths";
+import { FixSummary } from "../redrive/FixSummary";
 import { Failure, Payload, Section } from "../ui/Code";
 import { Button } from "../ui/controls";
 import { Duration, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
-import { FixSummary } from "../redrive/FixSummary";
-import { type Attempt, detailsOf, type Trace, type Visit } from "./trace";
+import { nameOfRuns } from "./revisions";
+import { selectVisit } from "./selection";
+import { type Attempt, attemptsIn, detailsOf, hasFailed, placeOf, type Trace, type Visit } from "./trace";
 import { useEvent } from "./useEvent";
 
 const FIRST_ATTEMPTS = 50;
 
-/** With those from before a redrive entered the state afresh. A state that makes no call is its own attempt. */
-export function attemptsOf(trace: Trace, visit: Visit): Attempt[] {
-  const visits = [visit];
-  for (
-    let earlier = visit.previous;
-    earlier?.name === visit.name && earlier.status === "FAILED";
-    earlier = earlier.previous
-  ) {
-    visits.unshift(earlier);
-  }
-  const redrives = trace.redrives.map(({ id }) => id);
-  return visits.flatMap(({ attempts, id, lastEventId, status, from, to, failure }) => {
-    const redrive = redrives.filter((redriveId) => redriveId < Math.max(id, lastEventId)).length;
-    return attempts.length > 0 ? attempts : [{ status, from, to, failure, redrive, resultId: lastEventId }];
-  });
+type VisitAttempt = Attempt & { visit: Visit };
+
+/** With those from before a redrive entered the state afresh. */
+export function attemptsOf(visit: Visit): VisitAttempt[] {
+  const { previous } = visit;
+  const isReentered =
+    previous?.name === visit.name && previous.redrive < visit.redrive && previous.isCaught === undefined;
+  const own = attemptsIn(visit).map((attempt) => ({ ...attempt, visit }));
+  return isReentered ? [...attemptsOf(previous), ...own] : own;
 }
 
-export function Attempts({ arn, trace, attempts }: { arn: string; trace: Trace; attempts: Attempt[] }) {
+export function Attempts({ arn, trace, attempts }: { arn: string; trace: Trace; attempts: VisitAttempt[] }) {
   const [shownCount, setShownCount] = useState(FIRST_ATTEMPTS);
   const shown = attempts.slice(-shownCount);
   const skipped = attempts.length - shown.length;
@@ -35,7 +35,7 @@ export function Attempts({ arn, trace, attempts }: { arn: string; trace: Trace; 
     <div className="stack">
       {skipped > 0 && <Button onClick={() => setShownCount(shownCount * 4)}>Show earlier attempts</Button>}
       {[...new Set(shown.map(({ redrive }) => redrive))].map((redrive) => (
-        <Section key={redrive} title={redrive === 0 ? "First run" : `Redrive ${redrive}`}>
+        <Section key={redrive} title={nameOfRuns({ firstRun: redrive, lastRun: redrive })}>
           <FixSummary fix={trace.redrives[redrive - 1]?.executionRedrivenEventDetails?.fix} />
           <ol className="attempts">
             {shown.map(
@@ -56,18 +56,41 @@ export function Attempts({ arn, trace, attempts }: { arn: string; trace: Trace; 
   );
 }
 
-function AttemptItem({ arn, attempt, number }: { arn: string; attempt: Attempt; number: number }) {
-  const result = useEvent(arn, attempt.status === "SUCCEEDED" ? attempt.resultId : undefined);
+/** No event holds the failure of some attempts that were retried, so the server computes it again. */
+function useFailure(
+  executionArn: string,
+  attempt: VisitAttempt,
+): (FailureDetails & { isApproximate?: boolean }) | undefined {
+  const { failure, culprit, visit, resultId } = attempt;
+  const moment = culprit
+    ? { visitId: culprit.id, asOfEventId: culprit.lastEventId }
+    : { visitId: visit.id, asOfEventId: resultId };
+  const request = hasFailed(attempt) && !failure ? { executionArn, ...moment } : undefined;
+  const steps = useApi("DescribeStateVisit", request, { staleTime: Infinity }).data?.steps;
+  return failure ?? steps?.findLast(({ error, cause }) => (error ?? cause) !== undefined);
+}
+
+function AttemptItem({ arn, attempt, number }: { arn: string; attempt: VisitAttempt; number: number }) {
+  const { status, culprit, mapRunArn } = attempt;
+  const result = useEvent(arn, status === "SUCCEEDED" ? attempt.resultId : undefined);
+  const failure = useFailure(arn, attempt);
   return (
     <li className="stack">
       <div className="row">
         <strong>Attempt {number}</strong>
-        <StatusBadge status={attempt.status} />
+        <StatusBadge status={status} />
         <small>
           <Time at={attempt.from} /> · <Duration from={attempt.from} to={attempt.to} />
         </small>
       </div>
-      {attempt.failure && <Failure {...attempt.failure} />}
+      {failure && <Failure error={failure.error} cause={failure.cause} />}
+      {failure?.isApproximate && <small>Computed again, so it may differ from what happened.</small>}
+      {culprit && (
+        <button type="button" className="jump" onClick={() => selectVisit(culprit)}>
+          Failed in {placeOf(culprit)}
+        </button>
+      )}
+      {mapRunArn && <Link href={paths.mapRun(mapRunArn)}>Open its Map Run</Link>}
       <Payload title="Output" text={result && (detailsOf(result).output as string | undefined)} />
     </li>
   );

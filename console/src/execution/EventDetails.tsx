@@ -1,13 +1,16 @@
-import type { HistoryEvent } from "../api/generated";
 import { Failure, Payload } from "../ui/Code";
 import { Facts, Time } from "../ui/layout";
-import { detailsOf } from "./trace";
+import { detailsOf, type Entry } from "./trace";
 import { useEvent } from "./useEvent";
 
 const PAYLOADS = { input: "Input", parameters: "Parameters", output: "Output" };
 
-export function EventDetails({ arn, event }: { arn: string; event: HistoryEvent }) {
-  const { error, cause, ...details } = detailsOf(useEvent(arn, event.id) ?? event);
+export function EventDetails({ arn, entry: { event, placed } }: { arn: string; entry: Entry }) {
+  const {
+    error = placed.error,
+    cause = placed.cause,
+    ...details
+  } = detailsOf(useEvent(arn, event.id) ?? event);
   const others = Object.entries(details).filter(([name]) => !(name in PAYLOADS) && !name.endsWith("Details"));
   return (
     <div className="stack">

@@ -5,7 +5,7 @@ import { VirtualGrid } from "../ui/VirtualGrid";
 import { selectEntry, type Selection } from "./selection";
 import { detailsOf, type Entry, iterationOf, type Trace } from "./trace";
 
-const errorOf = ({ event }: Entry) => detailsOf(event).error ?? "";
+const errorOf = ({ event, placed }: Entry) => detailsOf(event).error ?? placed.error ?? "";
 
 export function EventTable({ trace, selection }: { trace: Trace; selection: Selection }) {
   const { find = "" } = useUrlQuery();
@@ -14,7 +14,7 @@ export function EventTable({ trace, selection }: { trace: Trace; selection: Sele
     `${entry.event.type} ${entry.visit?.name ?? ""} ${errorOf(entry)}`.toLowerCase().includes(wanted);
   const rows = wanted ? trace.entries.filter(matches) : trace.entries;
   const start = trace.entries[0]?.event.timestamp ?? 0;
-  const isRelated = ({ visit }: Entry) => visit !== undefined && visit === selection.visit;
+  const isRelated = ({ visit }: Entry) => visit !== undefined && visit.id === selection.visit?.id;
   function cells(entry: Entry) {
     const { id, type, timestamp = 0 } = entry.event;
     const { visit } = entry;

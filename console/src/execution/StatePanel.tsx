@@ -1,5 +1,5 @@
 import { Reply, X } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 
 import type { DescribeStateVisitResponse } from "../api/generated";
@@ -8,10 +8,10 @@ import { paths } from "../app/paths";
 import type { State } from "../graph/definition";
 import { StateIcon } from "../graph/StateIcon";
 import { qualifier } from "../lib/arn";
+import { formatNumber } from "../lib/format";
 import { isObject, parseJson } from "../lib/json";
 import { Failure, Payload } from "../ui/Code";
-import { IconButton } from "../ui/controls";
-import { DialogButton } from "../ui/Dialog";
+import { Button, IconButton } from "../ui/controls";
 import { Loaded, Notice } from "../ui/feedback";
 import { Duration, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
@@ -20,9 +20,12 @@ import { AnswerDialog } from "./AnswerDialog";
 import { Attempts, attemptsOf } from "./Attempts";
 import { DataFlow } from "./DataFlow";
 import { EventDetails } from "./EventDetails";
-import { selectExecution, type Selection } from "./selection";
-import { detailsOf, type Trace, type Visit } from "./trace";
+import { HandledFailures } from "./HandledFailures";
+import { peersOf, selectExecution, type Selection, selectState, selectVisit } from "./selection";
+import { Stepper } from "./Stepper";
+import { detailsOf, handledIn, hasFailed, lastVisitsIn, type Trace, type Visit } from "./trace";
 import { useEvent } from "./useEvent";
+import { Waiting } from "./Waiting";
 
 function Heading({ name, type, visit }: { name: string; type: string; visit?: Visit }) {
   return (
@@ -44,6 +47,37 @@ function Heading({ name, type, visit }: { name: string; type: string; visit?: Vi
       </div>
       {visit && <StatusBadge status={visit.status} />}
       <IconButton icon={X} label="Show the whole execution" onClick={selectExecution} />
+    </div>
+  );
+}
+
+interface Props {
+  trace: Trace;
+  selection: Selection;
+  visit: Visit;
+}
+
+function VisitPicker({ trace, selection: { revision, isFollowing }, visit }: Props) {
+  const peers = peersOf(trace, visit);
+  const latest = peers.at(-1);
+  if (!latest || peers.length < 2) return null;
+  return (
+    <div className="picker visits" role="group" aria-label={`Visits to ${visit.name}`}>
+      <small>Visit</small>
+      <Stepper
+        noun="visit"
+        number={peers.findIndex(({ id }) => id === visit.id) + 1}
+        range={formatNumber(peers.length)}
+        find={(number) => peers[number - 1]}
+        onChoose={(chosen) => selectVisit(chosen, revision)}
+      />
+      {isFollowing && latest.id === visit.id ? (
+        <small>The latest</small>
+      ) : (
+        <button type="button" className="jump" onClick={() => selectState(latest.name, latest)}>
+          Follow the latest
+        </button>
+      )}
     </div>
   );
 }
@@ -96,19 +130,24 @@ function ChildLink({ arn, visit }: { arn: string; visit: Visit }) {
   );
 }
 
-export function StatePanel({
-  arn,
-  trace,
-  visit,
-  entry,
-}: { arn: string; trace: Trace; visit: Visit } & Selection) {
+/** Changes when the visit's description may have. A Map has too many events to ask again at each. */
+function revisionOf(visit: Visit): string {
+  const inside = visit.lanes.size > 0 ? lastVisitsIn(visit).some(hasFailed) : visit.lastEventId;
+  return `${visit.status} ${visit.attempts.length} ${inside}`;
+}
+
+export function StatePanel({ arn, trace, selection, visit }: { arn: string } & Props) {
+  const { entry, revision } = selection;
+  // Held from when the dialog opens, so that an answer cannot go to a later attempt or visit.
+  const [answering, setAnswering] = useState<{ state: string; taskToken: string }>();
   const query = useApi(
     "DescribeStateVisit",
-    { executionArn: arn, visitId: visit.id },
-    { revision: `${visit.status} ${visit.lanes.size > 0 ? "" : visit.lastEventId}` },
+    { executionArn: arn, visitId: visit.id, asOfEventId: revision.lastEventId },
+    { revision: revisionOf(visit) },
   );
-  const taskToken = query.data?.taskToken;
-  const attempts = attemptsOf(trace, visit);
+  const { taskToken, resumeDate } = (query.isPlaceholderData ? undefined : query.data) ?? {};
+  const attempts = attemptsOf(trace.visits.get(visit.id) ?? visit);
+  const mapRunArn = visit.attempts.findLast((attempt) => attempt.mapRunArn)?.mapRunArn;
   const loaded = (show: (described: DescribeStateVisitResponse) => ReactNode) => (
     <Loaded query={query}>{show}</Loaded>
   );
@@ -118,19 +157,27 @@ export function StatePanel({
   const overview = (
     <div className="stack">
       {failure && visit.status !== "RUNNING" && <Failure error={failure.error} cause={failure.cause} />}
+      <Waiting trace={trace} visit={visit} resumeDate={resumeDate} />
       {taskToken && (
         <Notice
           tone="info"
           action={
-            <DialogButton label="Answer" icon={Reply} tone="primary" isSmall>
-              {(close) => <AnswerDialog state={visit.name} taskToken={taskToken} onClose={close} />}
-            </DialogButton>
+            <Button
+              aria-haspopup="dialog"
+              icon={Reply}
+              tone="primary"
+              isSmall
+              onClick={() => setAnswering({ state: visit.name, taskToken })}
+            >
+              Answer
+            </Button>
           }
         >
           This task waits for a callback.
         </Notice>
       )}
-      {visit.mapRunArn && <Link href={paths.mapRun(visit.mapRunArn)}>Open the Map Run</Link>}
+      {mapRunArn && <Link href={paths.mapRun(mapRunArn)}>Open the Map Run</Link>}
+      <HandledFailures visits={handledIn(visit.lanes.values())} revision={revision} />
       {visit.type === "Task" && <ChildLink arn={arn} visit={visit} />}
       {loaded(() => (
         <>
@@ -141,9 +188,7 @@ export function StatePanel({
     </div>
   );
   const tabs = [
-    ...(entry
-      ? [{ id: "event", label: "Event", content: <EventDetails arn={arn} event={entry.event} /> }]
-      : []),
+    ...(entry ? [{ id: "event", label: "Event", content: <EventDetails arn={arn} entry={entry} /> }] : []),
     { id: "data", label: "Input & output", content: overview },
     { id: "flow", label: "Data flow", content: loaded((described) => <DataFlow {...described} />) },
     {
@@ -166,7 +211,9 @@ export function StatePanel({
   return (
     <>
       <Heading name={visit.name} type={visit.type} visit={visit} />
+      <VisitPicker trace={trace} selection={selection} visit={visit} />
       <Tabs label="Details of the state" parameter="tab" tabs={tabs} />
+      {answering && <AnswerDialog {...answering} onClose={() => setAnswering(undefined)} />}
     </>
   );
 }

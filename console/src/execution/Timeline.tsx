@@ -5,6 +5,7 @@ import { formatDuration } from "../lib/format";
 import { useNow } from "../lib/hooks";
 import { StatusIcon, toneOf } from "../ui/Status";
 import { VirtualGrid } from "../ui/VirtualGrid";
+import { handledNote } from "./HandledFailures";
 import { type Selection, selectVisit } from "./selection";
 import { iterationOf, type Lane, type Span, type Trace, type Visit } from "./trace";
 
@@ -59,6 +60,7 @@ export function Timeline({ trace, selection }: { trace: Trace; selection: Select
         <StatusIcon status={visit.status} />
         {iterationOf(visit) && <small>{iterationOf(visit)}</small>}
         <span className="clipped">{visit.name}</span>
+        <small className="clipped">{handledNote(visit)}</small>
       </span>,
       <span className="figure">{formatDuration((visit.to ?? end) - visit.from)}</span>,
       <span className="track">
@@ -83,7 +85,7 @@ export function Timeline({ trace, selection }: { trace: Trace; selection: Select
       headings={["State", "Duration", scale]}
       rows={rows}
       cells={cells}
-      selectedIndex={rows.findIndex(({ visit }) => visit === selection.visit)}
+      selectedIndex={rows.findIndex(({ visit }) => visit.id === selection.visit?.id)}
       onSelect={({ visit }) => selectVisit(visit)}
       onExpand={expand}
     />

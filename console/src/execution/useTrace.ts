@@ -36,7 +36,7 @@ async function follow(
       if (page.events.length > 0) show({ trace, eventCount: trace.entries.length, isComplete });
       if (isComplete) await sleep(document.hidden ? RETRY_MS : PAUSE_MS);
     } catch (error) {
-      if (error instanceof DOMException) return;
+      if (error === signal.reason) return;
       if (!isTransient(error)) {
         show({ trace, eventCount: afterEventId, isComplete: false, error: error as Error });
         return;

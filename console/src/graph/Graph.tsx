@@ -12,6 +12,8 @@ export interface Overlay {
   statusOf: (state: string) => Status | undefined;
   /** Such as how often the state ran. */
   noteOf: (state: string) => string | undefined;
+  /** Whether its note should catch the eye. */
+  hasWarning: (state: string) => boolean;
   isTaken: (edge: Edge) => boolean;
   controlsOf: (state: State) => ReactNode;
 }
@@ -65,6 +67,7 @@ export function Graph({ block, overlay, selected, onSelect }: Props) {
             placed={placed}
             status={overlay?.statusOf(placed.state.name)}
             note={overlay?.noteOf(placed.state.name)}
+            hasWarning={overlay?.hasWarning(placed.state.name)}
             controls={overlay?.controlsOf(placed.state)}
             isSelected={placed === target}
             onSelect={onSelect}
@@ -81,6 +84,7 @@ const Node = memo(function Node(props: {
   placed: PlacedState;
   status: Status | undefined;
   note: string | undefined;
+  hasWarning: boolean | undefined;
   controls: ReactNode;
   isSelected: boolean;
   onSelect: (state: string) => void;
@@ -105,7 +109,11 @@ const Node = memo(function Node(props: {
           <strong>{name}</strong> <small>{detail}</small>
         </span>
         {status && <StatusIcon status={status} />}
-        {props.note && <span className="node-note">{props.note}</span>}
+        {props.note && (
+          <span className="node-note" data-tone={props.hasWarning ? "warning" : undefined}>
+            {props.note}
+          </span>
+        )}
       </button>
       {props.controls}
     </div>

@@ -5,17 +5,20 @@ import { Link } from "wouter";
 import { call } from "../api/client";
 import type { DescribeMapRunResponse, ExecutionStatus, MapRunCounts } from "../api/generated";
 import { REFRESH_MS, useAction, useApi } from "../api/hooks";
-import { paths, setQuery, useUrlQuery } from "../app/paths";
+import { paths, setQuery, useUrlQuery, withQuery } from "../app/paths";
+import { type Entry, hasFailed } from "../execution/trace";
+import { useTrace } from "../execution/useTrace";
 import { STATUS_OPTIONS } from "../executions/Filters";
 import { machineOf, mapRunLabel, qualifier, resourceName } from "../lib/arn";
 import { formatNumber } from "../lib/format";
-import { Section } from "../ui/Code";
-import { Segmented, TextField } from "../ui/controls";
-import { type Closable, Dialog, DialogButton } from "../ui/Dialog";
+import { Failure, Section } from "../ui/Code";
+import { Button, Segmented, TextField } from "../ui/controls";
+import { type Closable, Dialog } from "../ui/Dialog";
 import { Empty, Loaded } from "../ui/feedback";
 import { Duration, Facts, Page, Progress, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
 import { Pager, Table, usePaging } from "../ui/Table";
+import { ChildFailure } from "./ChildFailure";
 
 export function MapRunPage({ arn }: { arn: string }) {
   const query = useApi(
@@ -32,10 +35,11 @@ function MapRun({ run }: { run: DescribeMapRunResponse }) {
     [resourceName(arn), paths.machine(machineOf(arn))],
     [qualifier(executionArn), paths.execution(executionArn)],
   ];
+  const [isChanging, setIsChanging] = useState(false);
   const change = status === "RUNNING" && (
-    <DialogButton label="Change the limits" icon={SlidersHorizontal}>
-      {(close) => <LimitsDialog run={run} onClose={close} />}
-    </DialogButton>
+    <Button aria-haspopup="dialog" icon={SlidersHorizontal} onClick={() => setIsChanging(true)}>
+      Change the limits
+    </Button>
   );
   return (
     <Page
@@ -57,9 +61,33 @@ function MapRun({ run }: { run: DescribeMapRunResponse }) {
           Redrives: formatNumber(run.redriveCount),
         }}
       />
+      {isChanging && <LimitsDialog run={run} onClose={() => setIsChanging(false)} />}
+      {status === "FAILED" && <RunFailure run={run} />}
       {itemCounts && <Items counts={itemCounts} />}
       <Children arn={arn} revision={JSON.stringify(executionCounts)} />
     </Page>
+  );
+}
+
+/** Only the parent's history says why a run failed. */
+function RunFailure({ run: { executionArn, mapRunArn } }: { run: DescribeMapRunResponse }) {
+  const { entries } = useTrace(executionArn).trace;
+  const attemptIn = ({ visit }: Entry) =>
+    visit?.attempts.findLast((attempt) => attempt.mapRunArn === mapRunArn);
+  const entry = entries.find(attemptIn);
+  const failure = entry && attemptIn(entry)?.failure;
+  if (!failure) return null;
+  return (
+    <Section
+      title="Why it failed"
+      aside={
+        <Link href={withQuery(paths.execution(executionArn), { visit: entry.visit?.id })}>
+          Open its state in the parent
+        </Link>
+      }
+    >
+      <Failure {...failure} />
+    </Section>
   );
 }
 
@@ -118,8 +146,13 @@ function Children({ arn, revision }: { arn: string; revision: string }) {
                   {
                     title: "Name",
                     kind: "main",
-                    cell: ({ name, executionArn }) => (
-                      <Link href={paths.execution(executionArn)}>{name}</Link>
+                    cell: (child) => (
+                      <>
+                        <Link href={paths.execution(child.executionArn)}>{child.name}</Link>
+                        {hasFailed(child) && (
+                          <ChildFailure arn={child.executionArn} redriveCount={child.redriveCount} />
+                        )}
+                      </>
                     ),
                   },
                   { title: "Status", cell: (child) => <StatusBadge status={child.status} /> },
@@ -154,14 +187,19 @@ function LimitsDialog({ run, onClose }: { run: DescribeMapRunResponse } & Closab
   return (
     <Dialog
       title="Change the limits"
-      description="They apply at once. Children that are running go on."
-      submit={{ label: "Save", action }}
+      description={
+        run.status === "RUNNING"
+          ? "They apply at once. Children that are running go on."
+          : "The run has ended, so its limits can no longer be changed."
+      }
+      submit={{ label: "Save", action, isDisabled: run.status !== "RUNNING" }}
       onClose={onClose}
     >
       {Object.entries(LIMITS).map(([name, label]) => (
         <TextField
           key={name}
           label={label}
+          hint={name in changes && `Now ${run[name as keyof typeof LIMITS]}`}
           type="number"
           min={0}
           step={name.endsWith("Percentage") ? "any" : 1}
