@@ -1,12 +1,10 @@
-import { useMemo } from "react";
+import type { SyntheticEvent } from "react";
 
-import type { ExecutionFilter, ExecutionStatus } from "../api/generated";
 import { setQuery, useUrlQuery } from "../app/paths";
-import { sentenceCase } from "../lib/format";
-import { useDebounced } from "../lib/hooks";
+import { formatDuration, sentenceCase } from "../lib/format";
 import { type Options, SelectField, TextField } from "../ui/controls";
+import { BETWEEN, inThisZone, type Search, STATUSES, withZone } from "./filter";
 
-const STATUSES = ["RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "ABORTED"];
 export const STATUS_OPTIONS: Options = [
   ["", "Any"],
   ...STATUSES.map((status) => [status, sentenceCase(status)] as const),
@@ -17,53 +15,70 @@ const PERIODS: Options = [
   ["3600", "The last hour"],
   ["86400", "The last day"],
   ["604800", "The last week"],
-  ["between", "Between…"],
+  [BETWEEN, "Between…"],
 ];
 
-const secondsOf = (local: string | undefined) => (local ? Date.parse(local) / 1000 || undefined : undefined);
+const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-/** The filter in the URL, once typing has paused. */
-export function useFilter(stateMachineArn: string | undefined): ExecutionFilter {
-  const { status, period, from, to, name, error, state, field } = useDebounced(useUrlQuery(), 200);
-  return useMemo(() => {
-    const [, path, value = ""] = /^([^=]+)=(.+)$/.exec(field ?? "") ?? [];
-    // From a whole hour or minute, so that a page's token outlives a reload.
-    const step = Number(period) > 3600 ? 3600 : 60;
-    const recently = Number(period)
-      ? Math.floor(Date.now() / 1000 / step) * step - Number(period)
-      : undefined;
-    return {
-      stateMachineArn,
-      status: status as ExecutionStatus | undefined,
-      since: period === "between" ? secondsOf(from) : recently,
-      until: period === "between" ? secondsOf(to) : undefined,
-      namePrefix: name,
-      error,
-      stateName: state,
-      inputFields: path ? { [path.trim()]: value.trim() } : undefined,
-    };
-  }, [stateMachineArn, status, period, from, to, name, error, state, field]);
+/** A link can hold a value that is not on offer, which a menu would show as its first. */
+function including(options: Options, value = "", label = value): Options {
+  return options.some(([offered]) => offered === value) ? options : [...options, [value, label]];
 }
 
-export function Filters({ machines }: { machines?: Options }) {
+export function Filters({ machines, search }: { machines?: Options; search: Search }) {
   const query = useUrlQuery();
+  const set = (name: string, value: string) => setQuery({ [name]: value, page: undefined });
   const bound = (name: string) => ({
     value: query[name] ?? "",
-    onChange: (value: string) => setQuery({ [name]: value, page: undefined }),
+    "aria-invalid": name in search.problems,
+    onChange: (value: string) => set(name, value),
   });
+
+  function timeField(name: string, label: string) {
+    // A field that is half filled has the value of an empty one, and fires no change.
+    function noteGaps({ currentTarget: { validity, value } }: SyntheticEvent<HTMLInputElement>) {
+      if (validity.badInput) set(name, "incomplete");
+      else if (!value && query[name] === "incomplete") set(name, "");
+    }
+    return (
+      <div className="wide">
+        <TextField
+          {...bound(name)}
+          label={`${label} (${TIME_ZONE})`}
+          type="datetime-local"
+          value={inThisZone(query[name] ?? "")}
+          onChange={(local) => set(name, withZone(local))}
+          onKeyUp={noteGaps}
+          onBlur={noteGaps}
+        />
+      </div>
+    );
+  }
+
+  const period = search.lastSeconds ? `The last ${formatDuration(search.lastSeconds)}` : query.period;
   return (
     <div className="filters" role="search">
-      {machines && <SelectField label="Machine" options={[["", "All"], ...machines]} {...bound("machine")} />}
-      <SelectField label="Status" options={STATUS_OPTIONS} {...bound("status")} />
+      {machines && (
+        <SelectField
+          label="Machine"
+          options={including(
+            [["", "All"], ...machines],
+            query.machine,
+            query.machine?.split(":stateMachine:")[1],
+          )}
+          {...bound("machine")}
+        />
+      )}
+      <SelectField label="Status" options={including(STATUS_OPTIONS, query.status)} {...bound("status")} />
       <TextField label="Name starts with" {...bound("name")} />
       <TextField label="Error" {...bound("error")} />
       <TextField label="State" {...bound("state")} />
       <TextField label="Input field" placeholder="order.id=7" {...bound("field")} />
-      <SelectField label="Time" options={PERIODS} {...bound("period")} />
-      {query.period === "between" && (
+      <SelectField label="Time" options={including(PERIODS, query.period, period)} {...bound("period")} />
+      {query.period === BETWEEN && (
         <>
-          <TextField label="From" type="datetime-local" {...bound("from")} />
-          <TextField label="To" type="datetime-local" {...bound("to")} />
+          {timeField("from", "From")}
+          {timeField("to", "To")}
         </>
       )}
     </div>

@@ -1,9 +1,10 @@
 import { useState } from "react";
 
 import { call } from "../api/client";
-import type { BulkAction, ExecutionFilter } from "../api/generated";
+import type { BulkAction } from "../api/generated";
 import { useAction } from "../api/hooks";
 import { navigate, paths } from "../app/paths";
+import { filterAsOfNow, type Search } from "../executions/filter";
 import { useClientToken } from "../lib/hooks";
 import { DestinationField } from "../redrive/DestinationField";
 import { Segmented, TextField } from "../ui/controls";
@@ -16,7 +17,8 @@ const ACTIONS = [
   ["STOP", "Stop those that are running"],
 ] as const;
 
-export function BulkDialog({ filter, onClose }: { filter: ExecutionFilter } & Closable) {
+export function BulkDialog({ search, onClose }: { search: Search } & Closable) {
+  const [filter] = useState(() => filterAsOfNow(search));
   const [kind, setKind] = useState<BulkAction>(filter.status === "RUNNING" ? "STOP" : "REDRIVE");
   const [rate, setRate] = useState("10");
   const [onto, setOnto] = useState("");

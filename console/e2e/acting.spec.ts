@@ -1,0 +1,117 @@
+// The console acts on what it shows, once, and on nothing else.
+import { expect, type Page, type Request, type Route } from "@playwright/test";
+
+import { machine, pass } from "./definitions";
+import { button, dialog, inspect, pageStatus, test } from "./fixtures";
+import type { Stepwell } from "./stepwell";
+
+const WAITING = machine({ Hold: { Type: "Wait", Seconds: 3600 } });
+
+const rowsOf = (page: Page) => page.locator("main tbody tr");
+
+async function statuses(stepwell: Stepwell, stateMachineArn: string): Promise<Record<string, string>> {
+  const { executions } = await stepwell.call("ListExecutions", { stateMachineArn });
+  return Object.fromEntries(executions.map(({ name, status }) => [name, status]));
+}
+
+async function interceptOnce(page: Page, operation: string, handle: (route: Route) => unknown) {
+  let isSpent = false;
+  await page.route(
+    ({ pathname }) => pathname === "/",
+    async (route) => {
+      if (isSpent || !route.request().headers()["x-amz-target"]?.endsWith(`.${operation}`))
+        return route.fallback();
+      isSpent = true;
+      await handle(route);
+    },
+  );
+}
+
+test("a filter that cannot be applied is an error, and blocks the action", async ({ page, stepwell }) => {
+  await stepwell.begin(await stepwell.create("m", WAITING), "one");
+  async function expectBlocked(problem: string) {
+    await expect(page.getByRole("alert")).toContainText(problem);
+    await expect(button(page, "Act on all matches")).toBeDisabled();
+    await expect(rowsOf(page)).toHaveCount(0);
+  }
+  await page.goto(`${stepwell.url}/executions?period=between`);
+  await expect(rowsOf(page)).toHaveCount(1);
+  await page.getByLabel("From").press("1");
+  await expectBlocked("“From” needs a whole date and time");
+  await page.getByLabel("Input field").fill("customer:7");
+  await expectBlocked("such as order.id=7");
+  await inspect(page, "filter-problem");
+
+  const links = {
+    "status=runing": "is not a status",
+    "period=hour": "is not a period",
+    "period=between&from=2024-05-01T10:00": "has no time zone",
+    "period=between&from=2024-05-02T10:00Z&to=2024-05-01T10:00Z": "must be later",
+  };
+  for (const [query, problem] of Object.entries(links)) {
+    await page.goto(`${stepwell.url}/executions?${query}`);
+    await expectBlocked(problem);
+  }
+});
+
+test("a selection and its dialog hold still while the list moves", async ({ page, stepwell }) => {
+  const arn = await stepwell.create("m", WAITING);
+  for (const name of ["first", "second", "spared"]) await stepwell.begin(arn, name);
+  await page.goto(`${stepwell.url}/executions`);
+  await button(page, "Stop spared").click();
+  await expect(dialog(page).getByRole("heading")).toHaveText("Stop spared");
+  await button(page, "Cancel").click();
+
+  await page.getByLabel("Select first").check();
+  await page.getByLabel("Select second").check();
+  await Promise.all(Array.from({ length: 50 }, (_, n) => stepwell.begin(arn, `later-${n}`)));
+  await expect(rowsOf(page)).toHaveCount(50);
+  const selection = page.getByRole("group", { name: "Selection" });
+  await expect(selection).toContainText(/2 selected.*not on this page/);
+  await button(selection, "Stop").click();
+  await expect(dialog(page).locator("tbody tr")).toHaveText(["firstm", "secondm"]);
+  await inspect(page, "stop-several");
+  await button(dialog(page), "Stop").click();
+  await expect(selection).toHaveCount(0);
+  const stopped = Object.entries(await statuses(stepwell, arn)).filter(([, status]) => status === "ABORTED");
+  expect(stopped.map(([name]) => name).sort()).toEqual(["first", "second"]);
+});
+
+test("Start runs once after a lost reply, and Start again keeps the alias", async ({ page, stepwell }) => {
+  const stateMachineArn = await stepwell.create("m", machine({ A: pass() }));
+  const { stateMachineVersionArn } = await stepwell.call("PublishStateMachineVersion", { stateMachineArn });
+  await stepwell.call("CreateStateMachineAlias", {
+    name: "live",
+    routingConfiguration: [{ stateMachineVersionArn, weight: 100 }],
+  });
+  await page.goto(`${stepwell.url}/executions/${await stepwell.run(`${stateMachineArn}:live`, "original")}`);
+  await interceptOnce(page, "StartExecution", async (route) => {
+    await route.fetch();
+    await route.abort();
+  });
+  await button(page, "Start again").click();
+  await button(page, "Start").click();
+  await expect(dialog(page)).toContainText("It may have started");
+  await inspect(page, "start-in-doubt");
+  await button(page, "Start").click();
+  await expect(page).not.toHaveURL(/original/);
+  await expect(pageStatus(page)).toHaveText("Succeeded");
+  const { executions } = await stepwell.call("ListExecutions", { stateMachineArn });
+  expect(executions.map(({ stateMachineAliasArn }) => stateMachineAliasArn?.split(":").at(-1))).toEqual([
+    "live",
+    "live",
+  ]);
+});
+
+test("Cancel ends a dialog's request, and says that it had been sent", async ({ page, stepwell }) => {
+  await page.goto(`${stepwell.url}/machines/${await stepwell.create("m", WAITING)}`);
+  await interceptOnce(page, "StartExecution", () => undefined);
+  const isStart = (request: Request) =>
+    request.headers()["x-amz-target"] === "AWSStepFunctions.StartExecution";
+  await button(page, "Start an execution").click();
+  await Promise.all([page.waitForRequest(isStart), button(page, "Start").click()]);
+  await Promise.all([page.waitForEvent("requestfailed", isStart), button(page, "Cancel").click()]);
+  await expect(page.getByRole("alert")).toContainText("“Start m” was cancelled after it was sent");
+  await inspect(page, "cancelled");
+  await expect(page).toHaveURL(/machines/);
+});
