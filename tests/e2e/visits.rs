@@ -240,3 +240,18 @@ async fn a_visit_that_sleeps_says_until_when() {
         assert_eq!(visit(api, &arn, "Sleep", 0).await.get("resumeDate"), None);
     }
 }
+
+#[tokio::test]
+async fn the_history_command_leaves_a_retrys_delay_out_of_an_item_that_was_cut_short() {
+    let (deployment, server) = serving(Store::Sqlite, &[]).await;
+    let api = &server.api;
+    let stop = json!({"Type": "Pass", "Output": "{% $number($states.input) %}"});
+    let item = chain(&[("First", stop), ("Second", pass(1))]);
+    let retry = json!([{"ErrorEquals": ["States.ALL"], "MaxAttempts": 1}]);
+    let map = json!({"Type": "Map", "Items": ["1", "x"], "ItemProcessor": item, "Retry": retry});
+    let arn = api.start(&api.create("m", &machine(&[("Each", map)])).await, "one", &json!({})).await;
+    api.closed(&arn).await;
+    let tree = run(deployment.stepwell(&["history", &arn, "--server", &api.url().await])).await.success();
+    // Each attempt takes one turn, in which the clock stands still.
+    assert_eq!(tree.matches("item 0  interrupted  0ms").count(), 2, "{tree}");
+}

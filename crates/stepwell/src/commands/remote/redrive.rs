@@ -139,6 +139,7 @@ fn action(state: &OpenState) -> String {
     match state.action() {
         RedriveAction::Continue => format!("keep {} and run {}", state.kept_count(), state.run_count()),
         RedriveAction::Finish => "keep its result, and compute its output again".to_owned(),
+        _ if state.visit_id.is_none() => "run for the first time".to_owned(),
         RedriveAction::Rerun | RedriveAction::Unspecified => "run again".to_owned(),
     }
 }

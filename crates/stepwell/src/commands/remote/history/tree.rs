@@ -302,12 +302,20 @@ impl Tree {
 
     /// A retry of a Parallel or a Map runs every branch or item afresh.
     fn run_again(&mut self, state: NodeId) -> Option<NodeId> {
+        // The last run ended at its last event, and not at this one, which comes after the retry's delay.
+        let lanes = self.nodes[state].lanes.values().map(|lane| &self.nodes[*lane]);
+        let lasts = lanes.filter_map(|lane| Some(&self.nodes[lane.latest?]));
+        let ended_at =
+            lasts.filter_map(|last| last.ended_at.or(last.began_at)).max_by_key(|at| (at.seconds, at.nanos));
+        let now = self.at;
+        self.at = ended_at.or(now);
         self.blame_inside(state, None);
         self.keep_retried_failure(state);
         self.reopen(state);
         for lane in std::mem::take(&mut self.nodes[state].lanes).into_values() {
             self.cut_off(lane);
         }
+        self.at = now;
         self.nodes[state].tries += 1;
         let tries = self.nodes[state].tries;
         (tries > 1).then(|| self.push(state, Kind::Mark, format!("attempt {tries}")))
