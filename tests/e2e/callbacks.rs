@@ -11,6 +11,7 @@ on_both_stores!(
     a_token_is_good_for_one_answer_to_one_attempt,
     a_token_from_before_a_redrive_is_stale,
     an_activity_task_survives_a_kill_before_and_after_it_is_taken,
+    the_tasks_of_a_deleted_activity_are_reported_until_it_returns,
 );
 
 async fn succeed(api: &Api, token: &Value, output: &str) {
@@ -25,6 +26,35 @@ async fn assert_stale(api: &Api, token: &Value) {
     ] {
         assert_eq!(api.refusal(operation, request).await, "TaskTimedOut", "{operation}");
     }
+}
+
+async fn the_tasks_of_a_deleted_activity_are_reported_until_it_returns(store: Store) {
+    let (_deployment, server) = serving(store, &[]).await;
+    let api = &server.api;
+    let create = async || api.call("CreateActivity", json!({"name": "pack"})).await["activityArn"].clone();
+    let activity = json!({"activityArn": create().await});
+    let problems = async || api.call("Stepwell.DescribeCluster", json!({})).await["problems"].to_string();
+    let pack = json!({"Type": "Task", "Resource": activity["activityArn"]});
+    let machine_arn = api.create("packing", &machine(&[("Pack", pack)])).await;
+    let taken_arn = api.start(&machine_arn, "taken", &json!({})).await;
+    let token = &api.call("GetActivityTask", activity.clone()).await["taskToken"];
+    let waiting_arn = api.start(&machine_arn, "waiting", &json!({})).await;
+    assert!(!problems().await.contains("pack"));
+
+    api.call("DeleteActivity", activity.clone()).await;
+    assert!(problems().await.contains(&waiting_arn));
+    assert!(api.describe(&waiting_arn).await["cause"].to_string().contains("pack, which has been deleted"));
+    assert_eq!(api.describe(&taken_arn).await.get("cause"), None);
+    succeed(api, token, "taken").await;
+
+    create().await;
+    assert!(!problems().await.contains("pack"));
+    succeed(api, &api.call("GetActivityTask", activity.clone()).await["taskToken"], "again").await;
+    assert_eq!(output_of(&api.closed(&waiting_arn).await), "again");
+
+    let (poll, _) =
+        tokio::join!(api.refusal("GetActivityTask", activity.clone()), api.call("DeleteActivity", activity));
+    assert_eq!(poll, "ActivityDoesNotExist");
 }
 
 async fn tokens_callbacks_and_stops_survive_a_kill(store: Store) {

@@ -19,7 +19,7 @@ interface Props extends Closable {
 const AS_JSON = "It is stored as JSON, which has no comments.";
 
 function RoleField(props: { value: string; onChange: (role: string) => void }) {
-  const hint = "It limits the machine's tasks, if the server has a policy for it.";
+  const hint = "Its policy on the server limits the machine's tasks.";
   return <TextField label="Role" hint={hint} required {...props} />;
 }
 

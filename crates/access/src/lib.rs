@@ -23,7 +23,7 @@ pub use egress::Egress;
 pub use files::Files;
 pub use policy::{Key, Need, Policy, Verdict, Wildcard};
 pub use principal::{Denial, Principal, Rejection};
-pub use roles::Permissions;
+pub use roles::{Permissions, names_one_role};
 pub use rules::{Credentials, Rules};
 pub use settings::{IssuerSettings, Settings};
 

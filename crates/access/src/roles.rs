@@ -13,6 +13,8 @@ pub struct Roles {
     by_name: HashMap<String, Vec<Role>>,
     /// `[roles."*"]`.
     others: Option<Arc<Principal>>,
+    /// What precedes a role's name in its ARN.
+    prefix: String,
 }
 
 struct Role {
@@ -26,7 +28,7 @@ impl Roles {
         prefix: &str,
         loader: &mut Loader<'_>,
     ) -> Result<Self, String> {
-        let mut roles = Self::default();
+        let mut roles = Self { prefix: prefix.to_owned(), ..Self::default() };
         for (key, role) in settings {
             let fault = |problem: &str| format!("[roles.{key:?}]: {problem}");
             let policies = loader.policies(&role.policy).map_err(|problem| fault(&problem))?;
@@ -34,7 +36,7 @@ impl Roles {
             let principal = Arc::new(Principal::new(&arn, policies));
             if key == "*" {
                 roles.others = Some(principal);
-            } else if key.contains(['*', '?']) || !arn.contains(":role/") || name_in(&arn).is_empty() {
+            } else if !names_one_role(&arn) {
                 return Err(fault("use a role's name, its ARN, or \"*\" for all other roles"));
             } else {
                 roles.by_name.entry(name_in(&arn).to_owned()).or_default().push(Role { arn, principal });
@@ -54,7 +56,31 @@ fn name_in(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)
 }
 
+/// Whether the ARN can have a table of its own.
+pub fn names_one_role(arn: &str) -> bool {
+    arn.starts_with("arn:") && arn.contains(":role/") && !arn.contains(['*', '?']) && !name_in(arn).is_empty()
+}
+
 impl Rules {
+    /// Whether some role could lack a table.
+    pub fn requires_role_tables(&self) -> bool {
+        self.checks_credentials() && self.roles.others.is_none()
+    }
+
+    /// Such a role grants nothing. Only on an open node is a role with no table unlimited.
+    pub fn lacks_table(&self, arn: &str) -> bool {
+        self.requires_role_tables() && self.roles.find(arn).is_none()
+    }
+
+    /// The lines of `stepwell.toml` that would give the role a table.
+    pub fn table_for(&self, arn: &str) -> String {
+        let key = if names_one_role(arn) { arn.strip_prefix(&self.roles.prefix).unwrap_or(arn) } else { "*" };
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let policy = quoted(&format!("{}.json", name_in(arn)));
+        format!("[roles.{}]\npolicy = {policy}", if is_bare { key.to_owned() } else { quoted(key) })
+    }
+
     /// What passing or assuming a role is checked against: its ARN as given, and that of its table.
     pub fn role_arns<'a>(&'a self, arn: &'a str) -> impl Iterator<Item = &'a str> {
         let configured = self.roles.find(arn).map(|role| role.arn.as_str());
@@ -73,12 +99,15 @@ pub struct Permissions {
 impl Permissions {
     /// `None` if the role is not limited.
     pub fn of(access: &Arc<Access>, role_arn: &str, execution_arn: &str) -> Option<Self> {
-        let roles = &access.rules.load().roles;
-        let role = Arc::clone(roles.find(role_arn).map(|role| &role.principal).or(roles.others.as_ref())?);
+        let rules = access.rules.load();
+        let table = rules.roles.find(role_arn).map(|role| &role.principal).or(rules.roles.others.as_ref());
+        let powerless = || rules.checks_credentials().then(|| Arc::new(Principal::new(role_arn, Vec::new())));
+        let role = table.cloned().or_else(powerless)?;
         Some(Self { access: Arc::clone(access), role, execution_arn: execution_arn.into() })
     }
 
-    /// For a task with `Credentials`. An assumed role with no table of its own stays within `current`.
+    /// For a task with `Credentials`. An assumed role that only `"*"` covers, or nothing on an open node,
+    /// stays within `current`.
     pub fn assuming(
         current: Option<Self>,
         access: &Arc<Access>,
@@ -89,7 +118,8 @@ impl Permissions {
         if let Some(current) = &current {
             rules.role_arns(role_arn).try_for_each(|arn| current.check(Need::new("sts:AssumeRole", arn)))?;
         }
-        Ok(rules.roles.find(role_arn).and_then(|_| Self::of(access, role_arn, execution_arn)).or(current))
+        let stands_alone = rules.roles.find(role_arn).is_some() || rules.lacks_table(role_arn);
+        Ok(if stands_alone { Self::of(access, role_arn, execution_arn) } else { current })
     }
 
     /// A denial goes to the audit log.

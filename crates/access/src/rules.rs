@@ -56,13 +56,9 @@ impl Rules {
         role_prefix: &str,
         files: &mut Files,
     ) -> Result<Self, String> {
+        let mut rules = Self::load_for_tasks(settings, folder, role_prefix, files)?;
         let loader = &mut Loader { folder, files };
-        let mut rules = Self {
-            checks_credentials: !settings.principals.is_empty() || !settings.issuers.is_empty(),
-            issuers: Issuers::load(&settings.issuers, loader)?,
-            roles: Roles::load(&settings.roles, role_prefix, loader)?,
-            ..Self::of_egress(settings.egress.clone())
-        };
+        rules.issuers = Issuers::load(&settings.issuers, loader)?;
         let mut names = HashSet::new();
         for principal in &settings.principals {
             let added = match principal.name.as_str() {
@@ -73,6 +69,20 @@ impl Rules {
             added.map_err(|problem| format!("[[principals]] {:?}: {problem}", principal.name))?;
         }
         Ok(rules)
+    }
+
+    /// For a command that takes no requests, and so needs none of the callers' secrets.
+    pub fn load_for_tasks(
+        settings: &Settings,
+        folder: &Path,
+        role_prefix: &str,
+        files: &mut Files,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            checks_credentials: !settings.principals.is_empty() || !settings.issuers.is_empty(),
+            roles: Roles::load(&settings.roles, role_prefix, &mut Loader { folder, files })?,
+            ..Self::of_egress(settings.egress.clone())
+        })
     }
 
     pub fn of_egress(egress: Egress) -> Self {

@@ -23,6 +23,8 @@ pub struct Config {
     pub call_concurrency: usize,
     /// Executions in memory at once. Past it the node claims no more, and throttles starts.
     pub active_executions_max: usize,
+    /// The memory that the whole node should stay within. Executions that do not fit wait in the database.
+    pub memory_bytes_max: usize,
     pub status_events: Option<StatusEvents>,
     pub execution_logs: ExecutionLogs,
     /// What this node has to say about the cluster's settings.
@@ -73,6 +75,7 @@ impl Config {
             settings: Settings::default(),
             call_concurrency: 512,
             active_executions_max: 20_000,
+            memory_bytes_max: 2 << 30,
             status_events: None,
             execution_logs: ExecutionLogs::Off,
             stated: StatedSettings::default(),

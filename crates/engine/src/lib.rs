@@ -16,6 +16,7 @@ mod runtime;
 mod search;
 mod targets;
 
+pub use authorization::unlisted_role_problems;
 pub use caller::Caller;
 pub use cluster::{JoinError, StatedSettings, cluster_identity};
 pub use config::{Config, ExecutionLogs, Role, StatusEvents, Traces};

@@ -11,12 +11,13 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::authorization::RoleWatch;
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
 use crate::runtime::map_runs::Room;
 use crate::runtime::{
-    Actors, Balance, Batches, Clock, Entropy, HeavyWork, Hints, HttpTraces, Lanes, Lease, LogQueue, Metrics,
-    Stewardship,
+    Actors, Balance, Batches, Clock, Entropy, Footprints, HeavyWork, Hints, HttpTraces, Lanes, Lease,
+    LogQueue, Metrics, Stewardship,
 };
 use crate::{ApiError, Config, ErrorKind, Identity, JoinError, Role, Targets};
 
@@ -40,6 +41,8 @@ pub struct Node {
     pub(crate) lanes: Lanes,
     pub(crate) hints: Hints,
     pub(crate) heavy_work: HeavyWork,
+    pub(crate) footprints: Footprints,
+    pub(crate) role_watch: RoleWatch,
     pub(crate) map_room: Room,
     /// An Express run cannot wait for a slow function in the database, so they may fill only half the node.
     pub(crate) express_room: Semaphore,
@@ -88,6 +91,8 @@ impl Engine {
             lanes: Lanes::new(config.call_concurrency),
             hints: Hints::new(entropy.id()),
             heavy_work: HeavyWork::default(),
+            footprints: Footprints::new(config.memory_bytes_max),
+            role_watch: RoleWatch::default(),
             map_room: Room::default(),
             express_room: Semaphore::new(
                 config.active_executions_max.div_ceil(2).min(Semaphore::MAX_PERMITS),
@@ -118,6 +123,7 @@ impl Engine {
         engine.spawn(engine.clone().report_write_faults());
         engine.spawn_batchers();
         engine.spawn_outbox();
+        engine.spawn(engine.clone().watch_roles());
         engine.register_gauges();
         if let Some(signals) = signals {
             engine.spawn(engine.clone().send_signals(Arc::clone(&signals)));

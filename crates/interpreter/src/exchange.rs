@@ -40,6 +40,15 @@ pub trait Host {
     /// Whether the call may leave after this turn. If not, its attempt stays scheduled, and later
     /// turns ask again.
     fn permit(&mut self, call: &Call) -> bool;
+    /// Whether tasks wait for an operator, if their `Credentials` give this role or none. The host
+    /// refuses them permits, their jobs are not polled, and no timeout counts the wait.
+    fn holds(&self, _assumed_role: Option<&str>) -> bool {
+        false
+    }
+    /// False while a node lives that would forget a hold.
+    fn may_store_holds(&self) -> bool {
+        true
+    }
     /// Calls in one lane share their permits: while one is refused, those behind it are not asked about.
     fn lane(&self, call: &Call) -> Arc<str> {
         call.resource.arn.as_str().into()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use minicbor::{Decode, Encode};
-use stepwell_asl::{Machine, Pattern, StateId, StateKind};
+use stepwell_asl::{Machine, Pattern, StateId, StateKind, Target};
 
 use crate::data_flow::Trail;
 use crate::state::{Frame, Frames, Key, Phase, ROOT, Stage, Variables};
@@ -52,6 +52,17 @@ pub(crate) struct Ledger {
     pub invocations: BTreeMap<String, u32>,
     #[cbor(n(6), with = "tabled")]
     pub searchable: Option<Arc<str>>,
+    #[n(7)]
+    pub reprieve: Option<Reprieve>,
+}
+
+/// The last time that the machine's timeout started again, because the host held tasks back.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub(crate) struct Reprieve {
+    #[n(0)]
+    pub at: i64,
+    #[n(1)]
+    pub is_held: bool,
 }
 
 impl Ledger {
@@ -176,7 +187,16 @@ impl Execution {
         self.frames.unsent.fronts().into_iter().filter_map(|attempt| self.call(attempt)).collect()
     }
 
-    pub(crate) fn call(&self, attempt: AttemptId) -> Option<Call> {
+    /// Whether a task of this activity has no worker yet.
+    pub fn offers_task_to(&self, activity: &str) -> bool {
+        let is_offered =
+            |frame: &&Frame| frame.attempt().is_some_and(|attempt| attempt.stage == Stage::Offered);
+        let mut calls = self.frames.attempting().filter(is_offered).filter_map(|frame| self.call_of(frame));
+        calls.any(|call| matches!(&call.resource.target, Target::Activity { name } if name == activity))
+    }
+
+    /// `None` once the attempt is over.
+    pub fn call(&self, attempt: AttemptId) -> Option<Call> {
         self.call_of(self.frames.get(self.frames.with_attempt(attempt)?)?)
     }
 
@@ -202,6 +222,7 @@ impl Execution {
     /// A redrive restarts the machine's own timeout, but not AWS's limit on the whole execution.
     pub(crate) fn times_out_at(&self) -> i64 {
         let opened_at = self.standing.redriven_at.unwrap_or(self.start.started_at);
+        let opened_at = self.ledger.reprieve.map_or(opened_at, |reprieve| reprieve.at.max(opened_at));
         // A Map Run's child ends with its parent, and has no such timeout of its own.
         let own = self
             .machine

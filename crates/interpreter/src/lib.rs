@@ -9,6 +9,7 @@ pub mod data_flow;
 mod exchange;
 mod execution;
 mod fault;
+mod footprint;
 mod history;
 mod limits;
 pub mod map_run;

@@ -14,6 +14,7 @@ pub struct Payload(Arc<Shared>);
 struct Shared {
     text: Box<str>,
     value: OnceLock<Value>,
+    tree_bytes: OnceLock<usize>,
 }
 
 impl Payload {
@@ -21,13 +22,17 @@ impl Payload {
     pub fn parse(text: impl Into<Box<str>>) -> Result<Self, ParseError> {
         let text = text.into();
         let value = parse(&text)?.into();
-        Ok(Self(Arc::new(Shared { text, value })))
+        Ok(Self::new(text, value))
+    }
+
+    fn new(text: Box<str>, value: OnceLock<Value>) -> Self {
+        Self(Arc::new(Shared { text, value, tree_bytes: OnceLock::new() }))
     }
 
     /// Takes back text that an earlier payload or a [`Value`] gave out, without parsing it until it is
     /// read. Any other text must go through [`Payload::parse`].
     pub fn restore(text: impl Into<Box<str>>) -> Self {
-        Self(Arc::new(Shared { text: text.into(), value: OnceLock::new() }))
+        Self::new(text.into(), OnceLock::new())
     }
 
     /// Fails if `value` is past the payload limit.
@@ -37,7 +42,7 @@ impl Payload {
 
     pub fn from_value_within(value: Value, bytes_max: usize) -> Result<Self, TooBig> {
         let text = to_text(&value, bytes_max)?.into();
-        Ok(Self(Arc::new(Shared { text, value: value.into() })))
+        Ok(Self::new(text, value.into()))
     }
 
     pub fn empty_object() -> Self {
@@ -46,6 +51,19 @@ impl Payload {
 
     pub fn text(&self) -> &str {
         &self.0.text
+    }
+
+    /// Roughly the memory that its tree takes once it is read: for small records, dozens of times the text.
+    pub fn tree_bytes(&self) -> usize {
+        const OBJECT: usize = 256;
+        const ARRAY: usize = 144;
+        const MEMBER: usize = 64;
+        const ITEM: usize = 40;
+        *self.0.tree_bytes.get_or_init(|| {
+            let count = |mark: u8| self.text().bytes().filter(|byte| *byte == mark).count();
+            let containers = OBJECT * count(b'{') + ARRAY * count(b'[');
+            self.text().len() + containers + MEMBER * count(b':') + ITEM * count(b',')
+        })
     }
 
     /// A task's result wraps data that may be as deep as any is allowed to be, so this reads deeper

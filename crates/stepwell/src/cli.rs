@@ -113,6 +113,10 @@ pub struct ServerArguments {
     #[arg(long, env = "STEPWELL_MAX_ACTIVE_EXECUTIONS", default_value_t = 20_000, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub max_active_executions: usize,
+    /// The memory to stay within; executions that do not fit wait [default: the container's limit, or 2048]
+    #[arg(long, env = "STEPWELL_MAX_MEMORY_MIB", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(16..))]
+    pub max_memory_mib: Option<u32>,
     /// Where executions' changes of status are sent: off, eventbridge, or a URL
     #[arg(long, env = "STEPWELL_STATUS_EVENTS", hide_env_values = true, default_value = "off")]
     #[arg(value_parser = status_events, value_name = "WHERE")]
@@ -182,6 +186,9 @@ pub struct RunArguments {
     /// The machine's name, in the context object and the mock file [default: the file's name]
     #[arg(long)]
     pub name: Option<String>,
+    /// The machine's role, by name or ARN, whose table in stepwell.toml limits the tasks
+    #[arg(long = "role", default_value = "stepwell", value_name = "ROLE")]
+    pub machine_role: String,
     /// Run under this test case of the mock file
     #[arg(long, value_name = "CASE")]
     pub test_case: Option<String>,

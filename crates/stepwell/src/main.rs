@@ -34,7 +34,7 @@ fn run() -> Result<ExitCode> {
         match cli.command {
             Command::Dev(arguments) => commands::dev(arguments, file).await,
             Command::Serve(arguments) => commands::serve(arguments, file).await,
-            Command::Migrate(arguments) => commands::migrate(&arguments).await,
+            Command::Migrate(arguments) => commands::migrate(&arguments, &file).await,
             Command::Run(arguments) => commands::run(arguments, file).await,
             Command::Bench(arguments) => commands::bench(arguments).await,
             Command::Validate(arguments) => commands::validate(&arguments),

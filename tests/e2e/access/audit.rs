@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepwell_harness::{Deployment, eventually, until};
 
-use super::{add_principal, allow, as_principal, configure, guarded, outcome};
+use super::{add_principal, allow, as_principal, guarded, outcome, write_policy};
 use crate::definitions::{machine, task};
 
 fn read(deployment: &Deployment) -> String {
@@ -28,7 +28,7 @@ pub async fn record_with(deployment: &Deployment, members: Value) {
 async fn changes_and_denials_are_recorded_with_their_principal_and_no_payload() {
     let deployment = guarded().await;
     add_principal(&deployment, "reader", &[allow("states:List*", "*")]);
-    configure(&deployment, "[roles.test]\npolicy = 'reader.json'");
+    write_policy(&deployment, "test", &[allow("states:List*", "*")]);
     let server = deployment.start(&["--audit-log", "audit.jsonl"]).await;
     let (admin, reader) = (as_principal(&server, "admin"), as_principal(&server, "reader"));
     reader.call("ListStateMachines", json!({})).await;

@@ -8,6 +8,8 @@ mod operations;
 mod policies;
 mod roles;
 mod tls;
+mod tokens;
+mod unlisted_roles;
 
 use serde_json::{Value, json};
 use stepwell_harness::{Api, Deployment, Server, Store, eventually};
@@ -53,10 +55,12 @@ fn as_principal(server: &Server, name: &str) -> Api {
     server.api.with_token(&format!("{name}-token"))
 }
 
-/// With the principal `admin`, who may do everything.
+/// With the principal `admin`, who may do everything, as may the role of the harness's machines.
 async fn guarded() -> Deployment {
     let deployment = deployment(Store::Sqlite).await;
     add_principal(&deployment, "admin", &[allow("*", "*")]);
+    write_policy(&deployment, "test", &[allow("*", "*")]);
+    configure(&deployment, "[roles.test]\npolicy = 'test.json'");
     deployment
 }
 

@@ -59,6 +59,19 @@ async fn a_qualifier_narrows_a_machine_to_an_alias() {
 }
 
 #[tokio::test]
+async fn creating_with_tags_needs_the_right_to_tag() {
+    let deployment = guarded().await;
+    add_principal(&deployment, "maker", &[allow("*", "*"), deny("states:TagResource", "*")]);
+    let server = deployment.start(&[]).await;
+    let machine = json!({"name": "m", "definition": failing().to_string(), "roleArn": ROLE_ARN});
+    for (operation, request) in [("CreateStateMachine", machine), ("CreateActivity", json!({"name": "a"}))] {
+        let tagged = with(request.clone(), json!({"tags": [{"key": "team", "value": "red"}]}));
+        assert_eq!(outcome(&as_principal(&server, "maker"), operation, tagged).await, DENIED);
+        assert_eq!(outcome(&as_principal(&server, "maker"), operation, request).await, "ok");
+    }
+}
+
+#[tokio::test]
 async fn tags_keep_teams_apart() {
     let deployment = guarded().await;
     let statements = [

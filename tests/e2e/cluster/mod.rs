@@ -1,5 +1,6 @@
 //! Several nodes on one Postgres, and Postgres as it is really run.
 
+mod memory;
 mod overload;
 mod postgres;
 mod quarantine;

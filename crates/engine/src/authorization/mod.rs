@@ -5,6 +5,8 @@
 mod resources;
 mod rules;
 mod tasks;
+mod tokens;
+mod unlisted_roles;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -16,6 +18,8 @@ use self::resources::Resources;
 use self::rules::Effect;
 pub use self::rules::{MetricsRequest, Rule};
 pub(crate) use self::tasks::RunBuckets;
+pub(crate) use self::unlisted_roles::RoleWatch;
+pub use self::unlisted_roles::unlisted_role_problems;
 use crate::catalog::{ActivityDocument, Document, MachineDocument, Tags};
 use crate::identity::split_resource;
 use crate::{ApiError, Engine, ErrorKind};
@@ -108,9 +112,12 @@ impl Engine {
             Some(id) => self.filter_of_job(id).await?,
             None => None,
         };
-        let needs =
+        let mut needs =
             request.needs(&Resources { identity: self.identity(), rules: &requester.access.rules(), job });
         if let Some(principal) = &requester.principal {
+            if let (Some(token), [need]) = (request.task_token(), &mut needs[..]) {
+                *need = self.narrow_to_task(principal, need.clone(), token).await?;
+            }
             for need in &needs {
                 let Err(mut denial) = self.judge(principal, need).await? else { continue };
                 requester.access.audit.add(requester.record(operation).denied(&denial));

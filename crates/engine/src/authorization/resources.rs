@@ -81,6 +81,12 @@ pub fn tagging(need: Need, tags: &[Tag]) -> Need {
     tags.iter().fold(need, add)
 }
 
+/// Tags that come with a creation count as the new resource's own, as on AWS.
+pub fn tagging_new(arn: String, tags: &[Tag]) -> Option<Need> {
+    let add = |need: Need, Tag { key, value }: &Tag| need.with(Key::resource_tag(key), [value]);
+    (!tags.is_empty()).then(|| tags.iter().fold(tagging(Need::new("states:TagResource", arn), tags), add))
+}
+
 fn without_test_case(arn: &str) -> &str {
     arn.split_once('#').map_or(arn, |(arn, _)| arn)
 }

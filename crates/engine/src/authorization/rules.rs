@@ -5,7 +5,7 @@ use stepwell_client::proto::activity_report::News;
 use stepwell_client::proto::serve_activity_request::Message;
 use stepwell_client::proto::*;
 
-use super::resources::{Resources, tagging};
+use super::resources::{Resources, tagging, tagging_new};
 
 pub trait Rule: Sync {
     /// The caller must be allowed all of them. The first is the one that the audit log shows.
@@ -15,6 +15,11 @@ pub trait Rule: Sync {
 
     /// The bulk job whose filter `needs` reads.
     fn job_id(&self) -> Option<&str> {
+        None
+    }
+
+    /// Its one need is then checked on the task's activity or machine, in place of `*`.
+    fn task_token(&self) -> Option<&str> {
         None
     }
 }
@@ -33,7 +38,7 @@ pub enum Effect {
 pub struct MetricsRequest;
 
 macro_rules! rules {
-    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, job $job:ident)? => $needs:expr;)*) => {$(
+    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, job $job:ident)? $(, token $token:ident)? => $needs:expr;)*) => {$(
         impl Rule for $type {
             #[allow(unused_variables)]
             fn needs(&self, $on: &Resources<'_>) -> Vec<Need> {
@@ -48,6 +53,10 @@ macro_rules! rules {
             $(fn job_id(&self) -> Option<&str> {
                 Some(&self.$job)
             })?
+
+            $(fn task_token(&self) -> Option<&str> {
+                Some(&self.$token)
+            })?
         }
     )*};
 }
@@ -58,7 +67,8 @@ rules! { |it, on|
     CreateStateMachineRequest: Change => {
         let need = |action| tagging(Need::new(action, on.identity.machine_arn(&it.name)), &it.tags);
         let actions = ["states:CreateStateMachine"].into_iter().chain(it.publish.then_some(PUBLISH));
-        actions.map(need).chain(on.pass_role(Some(&it.role_arn))).collect::<Vec<_>>()
+        let tags = tagging_new(on.identity.machine_arn(&it.name), &it.tags);
+        actions.map(need).chain(tags).chain(on.pass_role(Some(&it.role_arn))).collect::<Vec<_>>()
     };
     UpdateStateMachineRequest: Change => {
         let actions = ["states:UpdateStateMachine"].into_iter().chain(it.publish.then_some(PUBLISH));
@@ -138,16 +148,18 @@ rules! { |it, on|
     ListMapRunsRequest: None => [Need::new("states:ListMapRuns", &it.execution_arn)];
     UpdateMapRunRequest: Change => [Need::new("states:UpdateMapRun", &it.map_run_arn)];
 
-    CreateActivityRequest: Change =>
-        [tagging(Need::new("states:CreateActivity", on.identity.activity_arn(&it.name)), &it.tags)];
+    CreateActivityRequest: Change => {
+        let arn = on.identity.activity_arn(&it.name);
+        [tagging(Need::new("states:CreateActivity", &arn), &it.tags)].into_iter().chain(tagging_new(arn, &it.tags))
+    };
     DeleteActivityRequest: Change => [Need::new("states:DeleteActivity", &it.activity_arn)];
     DescribeActivityRequest: None => [Need::new("states:DescribeActivity", &it.activity_arn)];
     ListActivitiesRequest: None => [Need::new("states:ListActivities", "*")];
     GetActivityTaskRequest: LongChange => [Need::new("states:GetActivityTask", &it.activity_arn)];
 
-    SendTaskSuccessRequest: Change => [Need::new("states:SendTaskSuccess", "*")];
-    SendTaskFailureRequest: Change => [Need::new("states:SendTaskFailure", "*")];
-    SendTaskHeartbeatRequest: None => [Need::new("states:SendTaskHeartbeat", "*")];
+    SendTaskSuccessRequest: Change, token task_token => [Need::new("states:SendTaskSuccess", "*")];
+    SendTaskFailureRequest: Change, token task_token => [Need::new("states:SendTaskFailure", "*")];
+    SendTaskHeartbeatRequest: None, token task_token => [Need::new("states:SendTaskHeartbeat", "*")];
 
     TagResourceRequest: Change => [tagging(Need::new("states:TagResource", &it.resource_arn), &it.tags)];
     UntagResourceRequest: Change =>
@@ -177,6 +189,10 @@ impl Rule for ServeActivityRequest {
             Some(Effect::None) => Effect::None,
             _ => Effect::LongChange,
         }
+    }
+
+    fn task_token(&self) -> Option<&str> {
+        report_in(self)?.task_token()
     }
 }
 

@@ -12,8 +12,12 @@ use super::Requester;
 use crate::{ApiError, Engine, ErrorKind};
 
 impl Engine {
-    /// `None` if the call's role is not limited. Fails if the task may not assume the role in its `Credentials`.
+    /// `None` if the call's role is not limited. Fails if a role has no table, or the task may not assume the
+    /// one in its `Credentials`.
     pub(crate) fn permissions(&self, start: &Start, call: &Call) -> Result<Option<Permissions>, Failure> {
+        if let Some(advice) = self.unlisted_role_advice(start, call.role_arn.as_deref()) {
+            return Err(Failure::new(NOT_PERMITTED, format!("The {advice}")));
+        }
         let (access, execution) = (&self.config.access, &start.execution_arn);
         let own = Permissions::of(access, &start.role_arn, execution);
         let Some(assumed) = &call.role_arn else { return Ok(own) };

@@ -1,10 +1,14 @@
 //! Activities, and the long poll for their tasks.
+//!
+//! As on AWS, deleting an activity ends none of its tasks. Those that no worker has yet go to an
+//! activity that is created under the same name, and until then are reported as waiting.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use stepwell_client::limits::Limited;
 use stepwell_client::{proto, timestamp};
+use stepwell_interpreter::Start;
 
 use super::{settings, tags};
 use crate::catalog::{ActivityDocument, Stored, Tags};
@@ -73,8 +77,29 @@ impl Engine {
         Ok(proto::GetActivityTaskResponse { task_token, input })
     }
 
+    /// For the description of an execution that is running.
+    pub(super) async fn why_waiting_for_activity(&self, start: &Start) -> Result<Option<String>, ApiError> {
+        for name in &self.revision(start.revision).await?.activities {
+            if self.cached_document::<ActivityDocument>(name).await?.is_none()
+                && self
+                    .read_execution(start.id)
+                    .await?
+                    .is_some_and(|execution| execution.offers_task_to(name))
+            {
+                return Ok(Some(format!("A task waits for {}", deleted(name))));
+            }
+        }
+        Ok(None)
+    }
+
     pub(super) async fn activity(&self, arn: &str) -> Result<Arc<Stored<ActivityDocument>>, ApiError> {
         let activity = self.document(self.identity().parse_activity(arn)?).await?;
         activity.ok_or_else(|| ApiError::about(ErrorKind::ActivityDoesNotExist, arn))
     }
+}
+
+fn deleted(name: &str) -> String {
+    format!(
+        "the activity {name}, which has been deleted. Create it again, or stop the executions that need it"
+    )
 }

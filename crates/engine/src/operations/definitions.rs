@@ -33,11 +33,13 @@ impl Engine {
         })
     }
 
-    /// Refuses to store a definition that is invalid, or that some node of the cluster could not run.
+    /// Refuses to store a definition that is invalid, that has a role with no table, or that some node of
+    /// the cluster could not run.
     pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<(), ApiError> {
         let compiled =
             compile_checked(&revision.definition, machine_type(revision.is_express), &ServiceRules);
         let machine = compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?;
+        self.check_roles(Some(&revision.role_arn), &machine)?;
         match machine.needs_format_2 {
             Some(syntax) => self.require_format(2, &format!("A definition with {syntax}")).await,
             None => Ok(()),

@@ -22,6 +22,7 @@ impl Engine {
             return Ok(child);
         }
         let (_, Description { start, standing }) = self.described_execution(&request.execution_arn).await?;
+        let moved = start.as_of(&standing);
         let mut described = describe(&start, standing, request.included_data(), self.clock.now());
         if let Some(membership) = &start.membership
             && described.redrive_status() == RedriveStatus::RedrivableByMapRun
@@ -29,7 +30,20 @@ impl Engine {
         {
             described.set_status(ExecutionStatus::PendingRedrive);
         }
+        if described.status() == ExecutionStatus::Running {
+            // One whose definition or state cannot be read must still be described.
+            described.cause =
+                Box::pin(self.why_waiting(moved.as_ref().unwrap_or(&start))).await.ok().flatten();
+        }
         Ok(described)
+    }
+
+    /// What a running execution needs of an operator.
+    async fn why_waiting(&self, start: &Start) -> Result<Option<String>, ApiError> {
+        match self.why_waiting_for_role(start).await? {
+            None => self.why_waiting_for_activity(start).await,
+            reason => Ok(reason),
+        }
     }
 
     pub async fn stop_execution(

@@ -85,6 +85,8 @@ impl Engine {
             let mut revision = updated(&current.document, &request)?;
             if revision.definition != current.document.definition {
                 self.check_new_definition(&revision).await?;
+            } else if revision.role_arn != current.document.role_arn {
+                self.check_roles(Some(&revision.role_arn), &current.machine)?;
             }
             if revision.logging != current.document.logging || revision.role_arn != current.document.role_arn
             {

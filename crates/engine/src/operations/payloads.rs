@@ -3,6 +3,7 @@
 use stepwell_asl::Format;
 use stepwell_json::Payload;
 
+use crate::runtime::without_large_tree;
 use crate::{ApiError, ErrorKind};
 
 /// An execution's input, which is an empty object if the request has none.
@@ -15,7 +16,7 @@ pub(super) fn input(text: Option<&str>) -> Result<Payload, ApiError> {
 }
 
 pub(super) fn parse(text: &str, refusal: ErrorKind) -> Result<Payload, ApiError> {
-    Payload::parse(text).map_err(|error| {
+    Payload::parse(text).map(without_large_tree).map_err(|error| {
         if text.starts_with('\u{feff}') {
             return ApiError::about(refusal, "Invalid JSON: a byte-order mark. Save the file without one");
         }

@@ -6,6 +6,7 @@ impl Engine {
     /// The gravest come first.
     pub(super) async fn problems(&self) -> Result<Vec<String>, ApiError> {
         let mut problems = self.write_problems().await?;
+        problems.extend(self.role_problems().await?);
         problems.extend(self.version_problem().await?);
         problems.extend(self.outbox_problem().await?);
         problems.extend(self.cluster.settings().retention_problem());

@@ -37,6 +37,9 @@ impl Engine {
         };
         let machine = Arc::new(compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?);
         check_mock(request.mock.as_ref(), machine.find(&test.state_name))?;
+        if request.mock.is_none() {
+            self.check_roles(Some(role_arn.as_str()).filter(|arn| !arn.is_empty()), &machine)?;
+        }
         if let Some(text) = request.state_configuration.and_then(|given| given.map_item_reader_data) {
             test.items_read = items_of_text(&machine, &test.state_name, &text)
                 .map_err(|problem| ApiError::validation(format!("Invalid mapItemReaderData: {problem}")))?;
@@ -48,7 +51,8 @@ impl Engine {
         let revision = self.unstored_revision(start.revision, document, Arc::clone(&machine));
         let trace = wants_trace.then(|| self.http_traces.open(start.id, reveals_secrets));
         let mut execution = test_state::prepare(machine, Arc::new(start), test)?;
-        self.run_to_end(&revision, &mut execution).await?;
+        let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
+        self.run_to_end(&revision, &mut execution, stay).await?;
 
         let report = test_state::report(&execution).unwrap_or_default();
         let status = match report.status {

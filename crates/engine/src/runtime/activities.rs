@@ -12,7 +12,8 @@ use uuid::Uuid;
 
 use super::topics::Subscription;
 use super::watching::POLL_INTERVAL;
-use crate::{ApiError, Engine};
+use crate::catalog::ActivityDocument;
+use crate::{ApiError, Engine, ErrorKind};
 
 /// How long a task stays hidden if its worker goes silent, or this node dies, before it is taken.
 const RESERVATION_MS: i64 = 3_000;
@@ -74,6 +75,11 @@ impl ActivityQueue {
 
     /// Reserves the oldest task, if there is one.
     pub async fn reserve(self: Arc<Self>) -> Result<Option<Reservation>, ApiError> {
+        // A poll or a stream can outlast its activity.
+        if self.engine.cached_document::<ActivityDocument>(&self.activity).await?.is_none() {
+            let arn = self.engine.identity().activity_arn(&self.activity);
+            return Err(ApiError::about(ErrorKind::ActivityDoesNotExist, arn));
+        }
         let now = self.engine.clock.now();
         let lapses_at = now + RESERVATION_MS;
         let found = self.engine.store.reserve_offer(&self.activity, now, lapses_at).await?;

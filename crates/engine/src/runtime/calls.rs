@@ -57,6 +57,10 @@ impl Calls {
         self.out.contains_key(&attempt)
     }
 
+    pub fn out_count(&self) -> usize {
+        self.out.len()
+    }
+
     pub fn any_out(&self) -> bool {
         !self.out.is_empty()
     }
@@ -210,7 +214,7 @@ impl Engine {
             CallOutcome::Returned(response) if starts_job(&call) => Some(response.clone()),
             _ => None,
         };
-        _ = reply.send(outcome);
+        _ = reply.send(self.footprints.lighten(outcome));
         // The interpreter cancels a job whose response it has recorded. Of any other, only this node knows.
         if let Some(response) = job
             && (is_abandoned || fate.await.is_err())

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use stepwell_asl::Machine;
-use stepwell_interpreter::{Call, Execution, FULL_STACK_BYTES, Host, Settings, Stimulus, Turn};
+use stepwell_interpreter::{Call, Execution, FULL_STACK_BYTES, Host, Settings, Start, Stimulus, Turn};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
@@ -52,6 +52,8 @@ impl HeavyWork {
 
 pub struct NodeHost<'turn> {
     engine: &'turn Engine,
+    /// `None` outside a turn.
+    start: Option<Arc<Start>>,
     /// `None` if no call may leave this node.
     calls: Option<&'turn mut Calls>,
     missing_activities: BTreeSet<&'turn str>,
@@ -67,10 +69,23 @@ impl Host for NodeHost<'_> {
     }
 
     fn permit(&mut self, call: &Call) -> bool {
-        self.calls.as_mut().is_some_and(|calls| calls.reserve(self.engine, call))
+        !self.holds(call.role_arn.as_deref())
+            && self.calls.as_mut().is_some_and(|calls| calls.reserve(self.engine, call))
+    }
+
+    fn holds(&self, assumed_role: Option<&str>) -> bool {
+        self.start.as_ref().is_some_and(|start| self.engine.awaits_role(start, assumed_role))
+    }
+
+    fn may_store_holds(&self) -> bool {
+        self.engine.may_write_format(2)
     }
 
     fn lane(&self, call: &Call) -> Arc<str> {
+        // Calls that could leave must not queue behind it.
+        if self.holds(call.role_arn.as_deref()) {
+            return format!("role:{}", call.role_arn.as_deref().unwrap_or_default()).into();
+        }
         // Lanes only sort one execution's calls here, so any depth will do.
         self.engine.route(call, 0).lane
     }
@@ -97,6 +112,7 @@ impl Engine {
     pub(crate) fn query_host(&self) -> impl Host {
         NodeHost {
             engine: self,
+            start: None,
             calls: None,
             missing_activities: BTreeSet::new(),
             other_revisions: &[],
@@ -137,6 +153,7 @@ impl Engine {
         let _permit = if is_start { None } else { Some(revision.turns.acquire().await) };
         let mut host = NodeHost {
             engine: self,
+            start: Some(Arc::clone(execution.start())),
             calls,
             missing_activities,
             other_revisions: &other_revisions,

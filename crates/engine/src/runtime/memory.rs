@@ -6,9 +6,13 @@ use futures_util::FutureExt;
 use stepwell_interpreter::{Execution, Standing, Start, Stimulus, Verdict};
 
 use super::calls::Calls;
+use super::footprints::Stay;
 use super::own_calls;
 use crate::catalog::Revision;
 use crate::{ApiError, Engine};
+
+/// How soon a run looks again at calls whose role has no table.
+const ROLE_RECHECK_MS: i64 = 1_000;
 
 impl Engine {
     /// Dropping the future abandons the execution.
@@ -16,9 +20,10 @@ impl Engine {
         &self,
         revision: &Revision,
         start: Arc<Start>,
+        stay: Stay,
     ) -> Result<Standing, ApiError> {
         let mut execution = Execution::new(Arc::clone(&revision.machine), start);
-        self.run_to_end(revision, &mut execution).await?;
+        self.run_to_end(revision, &mut execution, stay).await?;
         Ok(execution.standing().clone())
     }
 
@@ -26,6 +31,7 @@ impl Engine {
         &self,
         revision: &Revision,
         execution: &mut Execution,
+        mut stay: Stay,
     ) -> Result<(), ApiError> {
         let _under_way = self.under_way.token();
         let mut calls = Calls::at_depth(own_calls::depth());
@@ -33,9 +39,15 @@ impl Engine {
         loop {
             let (turn, _) = self.compute_turn(revision, execution, stimuli, Some(&mut calls), false).await?;
             self.report_turn(revision, execution, &turn);
-            let Some(deadline) = execution.deadline() else { return Ok(()) };
+            let Some(mut deadline) = execution.deadline() else { return Ok(()) };
             calls.apply(self, execution.start(), turn.effects);
-            calls.await_lanes(self, &execution.next_calls(), false);
+            stay.resize(execution.memory_bytes());
+            let unsent = execution.next_calls();
+            let sendable = self.sendable(execution.start(), &unsent);
+            calls.await_lanes(self, &sendable, false);
+            if sendable.len() < unsent.len() {
+                deadline = deadline.min(self.clock.now() + ROLE_RECHECK_MS);
+            }
             stimuli = tokio::select! {
                 biased;
                 outcome = calls.next() => Vec::from_iter(outcome),

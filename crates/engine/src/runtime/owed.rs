@@ -26,6 +26,8 @@ const LIFE_MS: i64 = 6 * 60 * 60 * 1000;
 const BACK_OFF_MIN: Duration = Duration::from_secs(1);
 const BACK_OFF_MAX: Duration = Duration::from_mins(5);
 
+const ROLE_RECHECK_MS: i64 = 30_000;
+
 #[derive(Serialize, Deserialize)]
 pub enum Errand {
     Event {
@@ -179,6 +181,11 @@ impl Engine {
         let (_calling, now) = (self.calling.token(), self.clock.now());
         let (due_at, entry) = match permit.or_else(|| lane.clone().try_enter()) {
             _ if !self.can_send_calls() => (Some(now), Entry::Unchanged),
+            // Waiting for a role's table uses up none of the call's life.
+            _ if self.awaits_role(&owed.start, owed.role_arn.as_deref()) => {
+                owed.owed_since = now;
+                (Some(now + ROLE_RECHECK_MS), Entry::Unlogged(to_bytes(&JobState::Owed(owed))))
+            }
             None => match lane.queue_place() {
                 Some(place) => return Ok(Next::Queue(lane, place)),
                 None => (Some(now + self.congestion_delay_ms(owed.owed_since, now)), Entry::Unchanged),

@@ -83,6 +83,10 @@ impl Frames {
         self.attempts.get(&attempt).copied()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.values().map(Box::as_ref)
+    }
+
     pub fn attempting(&self) -> impl Iterator<Item = &Frame> {
         self.attempts.values().filter_map(|key| self.get(*key))
     }

@@ -61,6 +61,14 @@ impl Variables {
         }
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &Payload> {
+        self.variables.values().map(|variable| &variable.value)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// What all variables would take after these assignments.
     pub fn bytes_with(&self, frame: Key, assignments: &[(Arc<str>, Payload)]) -> usize {
         assignments.iter().fold(self.bytes, |bytes, (name, value)| {

@@ -6,6 +6,7 @@ mod fan_out;
 mod feed;
 mod fields;
 mod flow;
+mod holds;
 mod lifecycle;
 mod queries;
 mod recovery;
@@ -97,6 +98,7 @@ impl<'a> Runner<'a> {
         if self.execution.standing.event_count == 0 {
             self.announce_start();
         }
+        self.review_hold();
         if self.is_open() && self.now >= self.execution.times_out_at() {
             self.close(Closing::TimedOut);
         }

@@ -19,7 +19,7 @@ use stepwell_store::SqlStore;
 
 use super::StopSignals;
 use crate::cli::RunArguments;
-use crate::config::ConfigFile;
+use crate::config::{ConfigFile, role_prefix};
 use crate::source::Source;
 
 const NO_CALLBACKS: &str = "           No callback can reach `stepwell run`. Unless --test-case mocks this task, it waits \
@@ -31,9 +31,11 @@ pub async fn run(arguments: RunArguments, file: ConfigFile) -> Result<ExitCode> 
         bail!("{} is not a valid definition", arguments.file.display());
     }
     let input = arguments.input.read()?;
+    let identity = arguments.engine.identity()?;
+    file.access.replace(file.task_rules(&identity)?);
     let (config, integrations) = arguments.engine.build(file)?;
-    let role_arn =
-        format!("arn:{}:iam::{}:role/stepwell", config.identity.partition(), config.identity.account());
+    let role = arguments.machine_role;
+    let role_arn = if role.starts_with("arn:") { role } else { role_prefix(&identity) + &role };
     let folder = tempfile::tempdir().into_diagnostic()?;
     let store = SqlStore::sqlite(folder.path()).await.into_diagnostic()?;
     let engine = Engine::launch(config, Arc::new(store), None, Arc::new(integrations));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use miette::{IntoDiagnostic, Result, miette};
 
 use stepwell_api::Options;
-use stepwell_engine::{Config, Engine, ExecutionLogs, Role, StatusEvents};
+use stepwell_engine::{Config, Engine, ExecutionLogs, Identity, Role, StatusEvents, unlisted_role_problems};
 use stepwell_integrations::{Bindings, Integrations};
 use stepwell_store::{PostgresOptions, Redis, Signals, SqlStore};
 use tokio::net::{TcpListener, TcpSocket};
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::StopSignals;
 use crate::cli::{self, DatabaseArguments, DevArguments, ServeArguments, ServerArguments};
-use crate::config::{ConfigFile, check_exposure};
+use crate::config::{ConfigFile, check_exposure, container_limit};
 use crate::telemetry::{Telemetry, host_name};
 
 /// Time for the last replies and commits when the calls have used up `--drain-seconds`.
@@ -73,9 +73,16 @@ pub async fn serve(arguments: ServeArguments, file: ConfigFile) -> Result<ExitCo
     node.serve(store, signals, |_| String::new()).await
 }
 
-pub async fn migrate(arguments: &DatabaseArguments) -> Result<ExitCode> {
-    connect(arguments).await?;
+pub async fn migrate(arguments: &DatabaseArguments, file: &ConfigFile) -> Result<ExitCode> {
+    let store = connect(arguments).await?;
     _ = writeln!(std::io::stdout(), "The database is up to date.");
+    // The account only decides whether a role's table is suggested by its name or by its ARN.
+    let account = file.stated.account.as_deref().unwrap_or("123456789012");
+    let identity = Identity::new(file.stated.region.as_deref().unwrap_or("us-east-1"), account);
+    let rules = file.task_rules(&identity.into_diagnostic()?)?;
+    for problem in unlisted_role_problems(&store, &rules).await.into_diagnostic()? {
+        _ = writeln!(std::io::stdout(), "\n{problem}");
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -112,6 +119,10 @@ impl Node {
         let (mut config, integrations) = arguments.engine.build(file)?;
         config.lease = Duration::from_secs(arguments.lease_seconds);
         config.active_executions_max = arguments.max_active_executions;
+        if let Some(bytes) = arguments.max_memory_mib.map(|mib| u64::from(mib) << 20).or_else(container_limit)
+        {
+            config.memory_bytes_max = bytes.try_into().unwrap_or(usize::MAX);
+        }
         let source = arguments.status_events_source;
         config.status_events =
             arguments.status_events.0.map(|destination| StatusEvents { destination, source });

@@ -11,7 +11,7 @@ use stepwell_access::{Access, AuditLog, Files, Rules, Settings};
 use stepwell_api::{Options, SignIn, Tls};
 use stepwell_engine::Identity;
 
-use super::file::{access_settings, parse_toml};
+use super::file::{ConfigFile, access_settings, parse_toml};
 
 #[derive(Args)]
 pub struct AccessArguments {
@@ -56,8 +56,25 @@ impl AccessArguments {
     }
 }
 
+/// What precedes a role's name in its ARN.
+pub fn role_prefix(identity: &Identity) -> String {
+    format!("arn:{}:iam::{}:role/", identity.partition(), identity.account())
+}
+
+impl ConfigFile {
+    /// The roles and the egress policy, for a command that takes no requests.
+    pub fn task_rules(&self, identity: &Identity) -> Result<Rules> {
+        let Some((path, text)) = &self.source else { return Ok(Rules::default()) };
+        let loaded = parse_toml(text).and_then(|mut table| {
+            let settings = access_settings(&mut table)?;
+            Rules::load_for_tasks(&settings, &self.folder, &role_prefix(identity), &mut Files::default())
+        });
+        loaded.map_err(|problem| miette!("{}: {problem}", path.display()))
+    }
+}
+
 fn follow(path: PathBuf, text: &str, identity: &Identity, access: &Arc<Access>) -> Result<Option<SignIn>> {
-    let role_prefix = format!("arn:{}:iam::{}:role/", identity.partition(), identity.account());
+    let role_prefix = role_prefix(identity);
     let folder = std::path::absolute(&path).into_diagnostic()?.with_file_name("");
     // A pipe can be read only once.
     let (mut files, can_change) = (Files::having(&path, text), path.is_file());

@@ -7,6 +7,7 @@ mod access;
 mod file;
 mod limits;
 mod local;
+mod memory;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,10 +19,11 @@ use stepwell_engine::{Config, Identity, StatedSettings, cluster_identity};
 use stepwell_integrations::Integrations;
 use stepwell_store::Store;
 
-pub use self::access::{AccessArguments, check_exposure};
+pub use self::access::{AccessArguments, check_exposure, role_prefix};
 pub use self::file::ConfigFile;
 pub use self::limits::{HIGHEST_PAYLOAD_LIMIT, LimitArguments};
 pub use self::local::Endpoints;
+pub use self::memory::container_limit;
 use crate::cli::{Cli, EngineArguments};
 
 pub fn parse_arguments() -> Result<(Cli, ConfigFile)> {

@@ -39,6 +39,8 @@ pub async fn a_sweep_spares_unread_mail(store: Subject) {
 pub async fn offers_are_reserved_oldest_first(store: Subject) {
     let offers = vec![offer(1, "pack", 20), offer(2, "pack", 10), offer(3, "Pack", 0), offer(4, "pack", 30)];
     store.write([Commit { offers, ..start(1) }]).await;
+    assert_eq!(store.next_offered_activity("p").await.unwrap().map(|(_, execution)| execution), Some(id(1)));
+    assert_eq!(store.next_offered_activity("q").await.unwrap(), None);
     let reserve =
         async |now, until| store.reserve_offer("pack", now, until).await.unwrap().map(|(_, key)| key);
     assert_eq!(reserve(9, 100).await, None);

@@ -114,7 +114,9 @@ impl Engine {
             Some(number) => machine.versions.get(&number).ok_or_else(|| no_such_machine(&arn))?.revision,
             None => machine.revision,
         };
-        let role_arn = self.revision(revision).await?.document.role_arn.clone();
+        let compiled = self.revision(revision).await?;
+        let role_arn = compiled.document.role_arn.clone();
+        self.check_roles(Some(&role_arn), &compiled.machine)?;
         Ok(Destination { arn, onto: Onto { revision, role_arn, version } })
     }
 

@@ -61,7 +61,7 @@ impl Engine {
         let request = proto::StartExecutionRequest { state_machine_arn, name, input, trace_header };
         let order = self.read_order(&request, Express::Required)?;
         let NewExecution { start, revision, .. } = self.plan(&order).await?;
-        let standing = self.run_in_memory(&revision, Arc::clone(&start)).await?;
+        let standing = self.run_synchronously(&revision, Arc::clone(&start)).await?;
 
         let duration_ms = standing.stopped_at.map_or(0, |stopped_at| stopped_at.abs_diff(start.started_at));
         // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
@@ -102,7 +102,7 @@ impl Engine {
         let (start, standing) = if new.start.kind == Kind::Standard {
             self.run_durably(&order, new).await?
         } else {
-            (Arc::clone(&new.start), self.run_in_memory(&new.revision, new.start).await?)
+            (Arc::clone(&new.start), self.run_synchronously(&new.revision, new.start).await?)
         };
         let execution = describe(&start, standing, IncludedData::AllData, self.clock.now());
         Ok(proto::RunExecutionResponse { execution: Some(execution) })

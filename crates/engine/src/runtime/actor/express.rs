@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use stepwell_interpreter::{Execution, Start};
 use stepwell_store::{After, Basis, Commit, Entry, Live, TurnId};
-use tokio::sync::oneshot;
+use tokio::sync::{SemaphorePermit, oneshot};
 use uuid::Uuid;
 
 use super::Actor;
 use crate::catalog::Revision;
+use crate::runtime::footprints::Stay;
 use crate::runtime::requests::NewExecution;
 use crate::{ApiError, Engine};
 
@@ -24,7 +25,7 @@ impl Actor {
     ) {
         let NewExecution { start, revision, .. } = new;
         let engine = self.engine.clone();
-        let room = engine.express_room.try_acquire().ok().filter(|_| engine.can_send_calls());
+        let room = engine.can_send_calls().then(|| engine.admit_express(&revision, &start)).flatten();
         let owner = room.as_ref().map(|_| engine.lease.node());
         let due_at = owner.is_none().then_some(start.started_at);
         let bytes = Execution::new(Arc::clone(&revision.machine), Arc::clone(&start)).save(&[]).entry;
@@ -34,10 +35,10 @@ impl Actor {
         let committed = engine.commit(commit).await;
         // The id is taken only by an earlier copy of the same start.
         _ = reply.send(committed.clone().map(|_| true).map_err(ApiError::from));
-        match (committed, due_at) {
-            (Ok(true), Some(due_at)) => engine.announce_work(due_at, false),
-            (Ok(true), None) => {
-                if let Err(error) = self.run_express(&revision, start, turn).await {
+        match (committed, room) {
+            (Ok(true), None) => engine.announce_work(start.started_at, false),
+            (Ok(true), Some((_room, stay))) => {
+                if let Err(error) = self.run_express(&revision, start, turn, stay).await {
                     self.recover(error).await;
                 }
             }
@@ -53,7 +54,7 @@ impl Actor {
     ) -> Result<(), ApiError> {
         self.wake_permits.clear();
         let engine = self.engine.clone();
-        let Ok(_room) = engine.express_room.try_acquire() else {
+        let Some((_room, stay)) = engine.admit_express(revision, &start) else {
             let now = engine.clock.now();
             let later = After::Open {
                 owner: None,
@@ -67,7 +68,7 @@ impl Actor {
         }
         // The five minutes count from this run, or an outage would end it before it began.
         let start = Start { started_at: self.engine.clock.now(), ..Arc::unwrap_or_clone(start) };
-        Box::pin(self.run_express(revision, Arc::new(start), live.turn)).await
+        Box::pin(self.run_express(revision, Arc::new(start), live.turn, stay)).await
     }
 
     async fn run_express(
@@ -75,12 +76,13 @@ impl Actor {
         revision: &Revision,
         start: Arc<Start>,
         accepted: TurnId,
+        stay: Stay,
     ) -> Result<(), ApiError> {
         let _calling = self.engine.calling.token();
         let is_awaited = start.waiting_parent().is_some();
         let standing = tokio::select! {
             biased;
-            standing = self.engine.run_in_memory(revision, Arc::clone(&start)) => Some(standing?),
+            standing = self.engine.run_in_memory(revision, Arc::clone(&start), stay) => Some(standing?),
             () = self.engine.until_told_to_stop(self.id), if is_awaited => None,
         };
         let mut commit =
@@ -94,6 +96,14 @@ impl Actor {
 }
 
 impl Engine {
+    /// `None` if the run must wait in the database.
+    fn admit_express(&self, revision: &Revision, start: &Arc<Start>) -> Option<(SemaphorePermit<'_>, Stay)> {
+        let room =
+            self.express_room.try_acquire().ok().filter(|_| !self.express_awaits_role(start, revision))?;
+        let bytes = Execution::new(Arc::clone(&revision.machine), Arc::clone(start)).memory_bytes();
+        Some((room, self.footprints.try_stay(revision.id, bytes)?))
+    }
+
     /// The only message that an Express execution gets is from a parent that no longer waits for it.
     /// This polls for it, since a full node claims no mail.
     async fn until_told_to_stop(&self, execution: Uuid) {

@@ -3,6 +3,7 @@
 
 mod express;
 mod reading;
+mod staying;
 mod step;
 
 use std::panic::AssertUnwindSafe;
@@ -17,6 +18,7 @@ use uuid::Uuid;
 pub use self::reading::TAKEOVERS_MAX;
 use self::reading::{Holder, Loaded};
 use super::calls::Calls;
+use super::footprints::Stay;
 use super::registry::Mailbox;
 use super::requests::NewExecution;
 use crate::{ApiError, Engine, ErrorKind};
@@ -51,6 +53,8 @@ pub struct Actor {
     id: Uuid,
     loaded: Option<Loaded>,
     calls: Calls,
+    /// Needed to start calls.
+    stay: Option<Stay>,
     /// Outcomes of calls, and requests, that no committed turn has taken yet.
     pending: Vec<(Stimulus, Option<Requester>)>,
     wake_permits: Vec<OwnedSemaphorePermit>,
@@ -67,6 +71,7 @@ impl Actor {
             id,
             loaded: None,
             calls: Calls::default(),
+            stay: None,
             pending: Vec::new(),
             wake_permits: Vec::new(),
             wants_read: false,

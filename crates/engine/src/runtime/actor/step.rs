@@ -14,7 +14,7 @@ use crate::runtime::listing::Listing;
 use crate::runtime::requests::NewExecution;
 use crate::{ApiError, Engine};
 
-/// How soon a holder looks again at calls that it could not send for want of a safe lease.
+/// How soon a holder looks again at calls that it could not send for want of a safe lease, or of a role.
 const LEASE_RECHECK_MS: i64 = 200;
 
 enum Ending {
@@ -83,6 +83,8 @@ impl Actor {
 
     async fn take_turn(&mut self, loaded: &mut Loaded) -> Result<Ending, ApiError> {
         let engine = self.engine.clone();
+        let bytes = self.memory_bytes(loaded);
+        let _room = engine.footprints.room_to_work(bytes).await;
         let is_fresh = std::mem::take(&mut loaded.is_fresh);
         let may_hold = engine.is_worker() && !matches!(loaded.holder, Holder::Other(_));
         let may_send = may_hold && engine.can_send_calls();
@@ -97,12 +99,15 @@ impl Actor {
                 loaded.execution.calls_out().into_iter().filter(|call| !self.calls.is_out(call.attempt));
             stimuli.extend(in_doubt.map(|call| engine.resolve_doubt(loaded.execution.start(), &call)));
         }
-        let calls = may_send.then_some(&mut self.calls);
+        let calls = (may_send && self.secure_stay(loaded, bytes)).then_some(&mut self.calls);
         let is_start = matches!(loaded.basis, Basis::Start(_));
         let (mut turn, now) =
             engine.compute_turn(&loaded.revision, &mut loaded.execution, stimuli, calls, is_start).await?;
         if loaded.execution.start().revision != loaded.revision.id {
             loaded.revision = engine.revision(loaded.execution.start().revision).await?;
+        }
+        if let Some(stay) = &mut self.stay {
+            stay.resize(loaded.execution.memory_bytes());
         }
         let after = self.plan_lease(loaded, &turn, may_hold, may_send, now);
 
@@ -169,11 +174,14 @@ impl Actor {
         let unsent = loaded.execution.next_calls();
         let sends = turn.effects.iter().any(|effect| matches!(effect, Effect::Call(_)));
         let has_calls_out = sends || loaded.execution.has_calls_out();
-        let is_busy = has_calls_out || (may_send && deadline <= now);
-        let is_queued = may_send && self.calls.await_lanes(&self.engine, &unsent, !is_busy);
+        let may_stay = may_send && self.stay.is_some();
+        let sendable =
+            if may_stay { self.engine.sendable(loaded.execution.start(), &unsent) } else { Vec::new() };
+        let is_busy = has_calls_out || (may_stay && deadline <= now);
+        let is_queued = self.calls.await_lanes(&self.engine, &sendable, !is_busy);
         if may_hold && (is_busy || is_queued) {
             loaded.wake_at =
-                if may_send || unsent.is_empty() { deadline } else { deadline.min(now + LEASE_RECHECK_MS) };
+                if sendable.len() == unsent.len() { deadline } else { deadline.min(now + LEASE_RECHECK_MS) };
             return After::Open { owner: Some(self.engine.lease.node()), due_at: None };
         }
         let due_at = match unsent.first() {

@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
@@ -14,7 +13,6 @@ use stepwell_interpreter::map_run::RUNTIME;
 use stepwell_interpreter::redrive::Fix;
 use stepwell_interpreter::{Execution, Failure, Kind, Standing, Start, Status, Stimulus, Verdict};
 use stepwell_store::{After, Basis, Commit, Live, Origin, TurnId};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
@@ -22,25 +20,16 @@ use uuid::Uuid;
 use super::{Child, ChildStatus, Next, PAGE_BYTES, PAGE_MEMBERS, Run, TITLE, check_takeovers};
 use crate::catalog::{Document, MachineDocument, Revision};
 use crate::runtime::NewExecution;
+use crate::runtime::footprints::Stay;
 use crate::{ApiError, Engine, ErrorKind};
 
-/// What the children of all groups may take of a node's memory, by this estimate of each.
-const ROOM_BYTES: u32 = 128 << 20;
+/// A node of format 1 never finds room for a group that states more.
+const GROUP_BYTES_MAX: u32 = 128 << 20;
 const CHILD_BYTES: usize = 4096;
-const PARSED_BYTES_PER_BYTE: usize = 8;
 
-/// How long a group waits for room before other workers may claim it.
-const ROOM_PATIENCE: Duration = Duration::from_secs(2);
-
+#[derive(Default)]
 pub struct Room {
-    bytes: Semaphore,
     groups: TaskTracker,
-}
-
-impl Default for Room {
-    fn default() -> Self {
-        Self { bytes: Semaphore::new(ROOM_BYTES as usize), groups: TaskTracker::new() }
-    }
 }
 
 impl Room {
@@ -51,7 +40,7 @@ impl Room {
 }
 
 fn room_for(child: &Child) -> usize {
-    CHILD_BYTES + PARSED_BYTES_PER_BYTE * child.input.text().len()
+    CHILD_BYTES + child.input.text().len() + child.input.tree_bytes()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +64,7 @@ impl Group {
             run: run.plan.id,
             attempt: run.attempt,
             positions: position(children.first())..position(children.last()) + 1,
-            memory_bytes: u32::try_from(bytes).unwrap_or(ROOM_BYTES).min(ROOM_BYTES),
+            memory_bytes: u32::try_from(bytes).unwrap_or(u32::MAX).min(GROUP_BYTES_MAX),
             state: run.plan.state.clone(),
             child: run.plan.child.clone(),
             fix: run.amendment.as_ref().map(|(_, amendment)| Box::new(amendment.fix.clone())),
@@ -101,15 +90,19 @@ impl Engine {
         check_takeovers(TITLE, live.takeovers)?;
         let _group = self.map_room.groups.token();
         let mut held = Held { engine: self, id, group, turn: live.turn };
-        let room = self.draining.run_until_cancelled(self.map_room.bytes.acquire_many(group.memory_bytes));
-        let room = tokio::time::timeout(self.entropy.jitter(ROOM_PATIENCE), room).await;
-        let has_won = if let Ok(Some(Ok(room))) = room
+        let (revision, now) = (self.revision(group.child.revision).await?, self.clock.now());
+        let has_role =
+            group.child.kind == Kind::Standard || !self.express_awaits_role(&group.child, &revision);
+        let has_won = if has_role
             && self.can_send_calls()
+            && let Some(room) = self.footprints.try_stay(revision.id, group.memory_bytes as usize)
         {
             let _calling = self.calling.token();
-            held.run(room).await?
+            held.run(&revision, room).await?
         } else {
-            let due_at = Some(self.clock.now());
+            // Groups are few beside their children, so they can ask again at the shortest interval.
+            let due_at =
+                Some(now + if self.can_send_calls() { self.congestion_delay_ms(now, now) } else { 0 });
             held.commit(Vec::new(), After::Open { owner: None, due_at }).await?
         };
         Ok(if has_won { Next::Leave } else { Next::Again })
@@ -125,7 +118,8 @@ impl Engine {
         let start = Arc::new(Start { started_at: self.clock.now(), ..start });
         let mut execution =
             Execution::rerun(Arc::clone(&revision.machine), Arc::clone(&start), redrive_count);
-        let standing = match self.run_to_end(&revision, &mut execution).await {
+        let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
+        let standing = match self.run_to_end(&revision, &mut execution, stay).await {
             Ok(()) => execution.standing().clone(),
             Err(error) if error.kind != ErrorKind::ServiceUnavailable => {
                 let (failure, stopped_at) = (Failure::new(RUNTIME, error.message), Some(self.clock.now()));
@@ -139,9 +133,8 @@ impl Engine {
 
 impl Held<'_> {
     /// False if a commit lost its fence.
-    async fn run(&mut self, room: SemaphorePermit<'_>) -> Result<bool, ApiError> {
+    async fn run(&mut self, revision: &Arc<Revision>, room: Stay) -> Result<bool, ApiError> {
         let Group { run, attempt, positions, child, .. } = self.group;
-        let revision = self.engine.revision(child.revision).await?;
         let (mut children, mut positions) = (Vec::new(), positions.clone());
         while !positions.is_empty() {
             let page = self
@@ -153,10 +146,9 @@ impl Held<'_> {
             children.extend(page.into_iter().filter(|child| child.attempt == *attempt));
         }
         if child.kind != Kind::Standard {
-            return self.run_express(&revision, children, room).await;
+            return self.run_express(revision, children, room).await;
         }
-        let refused =
-            try_join_all(children.iter().map(|child| self.start_standard(&revision, child))).await?;
+        let refused = try_join_all(children.iter().map(|child| self.start_standard(revision, child))).await?;
         self.commit(refused.into_iter().flatten().collect(), After::Closed).await
     }
 
@@ -212,7 +204,7 @@ impl Held<'_> {
         &mut self,
         revision: &Arc<Revision>,
         children: Vec<Child>,
-        mut room: SemaphorePermit<'_>,
+        mut room: Stay,
     ) -> Result<bool, ApiError> {
         let mut running = JoinSet::new();
         for child in children {
@@ -234,7 +226,7 @@ impl Held<'_> {
                 next = if bytes < PAGE_BYTES as usize { running.try_join_next() } else { None };
             }
             // Or a few slow children would keep the room of all the quick ones.
-            drop(room.split(ended.iter().map(room_for).sum()));
+            room.give_back(ended.iter().map(room_for).sum());
             if running.is_empty() {
                 return self.commit(ended, After::Closed).await;
             }

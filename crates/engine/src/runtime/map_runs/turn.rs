@@ -113,6 +113,11 @@ impl RunTurn<'_> {
                 *task = None;
             }
             let pace = match phase {
+                _ if self.needs_role() && self.engine.awaits_role(&self.run.plan.child, None) => {
+                    *task = None;
+                    let delay_ms = self.engine.congestion_delay_ms(self.run.plan.child.started_at, self.now);
+                    Pace::Idle(Some(self.now + delay_ms))
+                }
                 Phase::Reading => self.read(task).await?,
                 Phase::Requeueing => self.requeue().await?,
                 Phase::Dispatching => self.dispatch().await?,
@@ -125,6 +130,14 @@ impl RunTurn<'_> {
             if self.run.phase == phase || !self.commit.members.is_empty() {
                 return Ok(pace);
             }
+        }
+    }
+
+    fn needs_role(&self) -> bool {
+        match self.run.phase {
+            Phase::Reading | Phase::Dispatching => true,
+            Phase::Writing => self.run.plan.export.is_some() && self.run.is_read && !self.run.is_discarded,
+            _ => false,
         }
     }
 

@@ -28,6 +28,11 @@ impl Engine {
         else {
             return;
         };
+        if self.config.execution_logs == ExecutionLogs::CloudWatch
+            && self.config.access.rules().lacks_table(&start.role_arn)
+        {
+            return;
+        }
         let wanted =
             with_redrive_counts(events, after).filter(|(event, _)| is_logged(event, logging.level()));
         for (event, redrive_count) in wanted {

@@ -140,6 +140,9 @@ impl Engine {
         gauge("stepwell.active_executions", "", "Executions in this node's memory", |engine| {
             Some(engine.actors.count() as f64)
         });
+        gauge("stepwell.execution_memory", "By", "What those executions are estimated to take", |engine| {
+            Some(engine.footprints.staying_bytes() as f64)
+        });
         if !self.is_worker() {
             return;
         }

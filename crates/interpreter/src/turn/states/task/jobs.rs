@@ -12,6 +12,9 @@ use crate::{Effect, Job};
 const INTERVAL_MILLIS_MIN: u32 = 1000;
 const INTERVAL_MILLIS_MAX: u32 = 60_000;
 
+/// The least time that the first poll after a hold has for its answer.
+const ANSWER_MILLIS: i64 = 10_000;
+
 /// A child execution reports its own end.
 fn is_polled(resource: &Resource) -> bool {
     resource.pattern == Pattern::Job
@@ -31,14 +34,29 @@ impl Runner<'_> {
 
     /// Each interval is a quarter longer than the last, so the delay stays small beside the job's own length.
     pub(in crate::turn) fn fire_attempt_timer(&mut self, frame: &mut Frame) {
+        let is_held = (frame.attempt())
+            .is_some_and(|attempt| attempt.polling.is_some() && self.host.holds(attempt.role_arn.as_deref()));
         let polling = frame.attempt_mut().and_then(|attempt| attempt.polling.as_mut());
-        let Some(polling) = polling.filter(|polling| polling.due_at <= self.now) else {
+        let Some(polling) = polling.filter(|polling| polling.due_at <= self.now || is_held) else {
             return self.time_out_attempt(frame);
         };
+        let was_due_at = polling.due_at;
         let longer = polling.interval_millis.saturating_add(polling.interval_millis / 4);
         polling.interval_millis = longer.clamp(INTERVAL_MILLIS_MIN, INTERVAL_MILLIS_MAX);
         polling.due_at = self.now.saturating_add(polling.interval_millis.into());
-        self.turn.effects.extend(self.job(frame).map(Effect::PollJob));
+        let next_poll_at = polling.due_at;
+        match frame.attempt_mut().filter(|_| is_held) {
+            // The job may have ended unseen, so the task's time stands still until it can be polled.
+            Some(attempt) => {
+                for deadline in
+                    [&mut attempt.times_out_at, &mut attempt.heartbeat_due_at].into_iter().flatten()
+                {
+                    *deadline =
+                        next_poll_at.saturating_add(deadline.saturating_sub(was_due_at).max(ANSWER_MILLIS));
+                }
+            }
+            None => self.turn.effects.extend(self.job(frame).map(Effect::PollJob)),
+        }
     }
 
     pub(super) fn job(&self, frame: &Frame) -> Option<Job> {

@@ -1,0 +1,106 @@
+//! Roles that have no table, on a node that checks credentials.
+//!
+//! Nothing new may use one. What is stored already must not fail for it, so its tasks wait, as they
+//! would for a permit, and [`report`] tells the operator what to add.
+
+mod report;
+
+use std::collections::BTreeSet;
+
+use stepwell_access::{Rules, names_one_role};
+use stepwell_asl::syntax::Part;
+use stepwell_asl::{Machine, State, StateKind};
+use stepwell_interpreter::{Call, Kind, Start};
+
+pub use self::report::{RoleWatch, unlisted_role_problems};
+use crate::catalog::Revision;
+use crate::{ApiError, Engine, ErrorKind};
+
+/// The roles that the tasks' `Credentials` name. One that is computed is known only when its task runs.
+fn assumed_roles(machine: &Machine) -> BTreeSet<String> {
+    let named = machine.states().iter().filter_map(|state| {
+        let StateKind::Task(task) = &state.kind else { return None };
+        let Part::Constant(credentials) = task.credentials.as_ref()?.root() else { return None };
+        credentials.get("RoleArn")?.as_str()
+    });
+    named.filter(|arn| names_one_role(arn)).map(str::to_owned).collect()
+}
+
+/// A computed `RoleArn` can be any text. No table could mend that, so it is denied rather than awaited.
+fn first_unlisted<'a>(
+    rules: &Rules,
+    own: &'a str,
+    assumed: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let assumed = assumed.into_iter().filter(|arn| names_one_role(arn));
+    std::iter::once(own).chain(assumed).find(|arn| rules.lacks_table(arn))
+}
+
+fn advice(rules: &Rules, role: &str) -> String {
+    format!(
+        "role {role} has no table in stepwell.toml, so it grants nothing. Write its policy, and add:\n{}",
+        rules.table_for(role)
+    )
+}
+
+impl Engine {
+    /// Refuses a definition and a role that are about to be stored or run.
+    pub(crate) fn check_roles(&self, role_arn: Option<&str>, machine: &Machine) -> Result<(), ApiError> {
+        let rules = self.config.access.rules();
+        if !rules.requires_role_tables() {
+            return Ok(());
+        }
+        let assumed = assumed_roles(machine);
+        let mut roles = role_arn.into_iter().chain(assumed.iter().map(String::as_str));
+        roles.find(|arn| rules.lacks_table(arn)).map_or(Ok(()), |role| {
+            Err(ApiError::new(ErrorKind::AccessDeniedException, format!("The {}", advice(&rules, role))))
+        })
+    }
+
+    /// Which table a task lacks, whose `Credentials` give `assumed`.
+    pub(super) fn unlisted_role_advice(&self, start: &Start, assumed: Option<&str>) -> Option<String> {
+        let rules = self.config.access.rules();
+        first_unlisted(&rules, &start.role_arn, assumed).map(|role| advice(&rules, role))
+    }
+
+    /// Whether a task, whose `Credentials` give `assumed`, must wait for a table. If so, that is reported.
+    pub(crate) fn awaits_role(&self, start: &Start, assumed: Option<&str>) -> bool {
+        // Nothing of it is stored, and its caller is better served by the denial.
+        start.kind != Kind::SyncExpress && self.awaits_any(start, assumed)
+    }
+
+    /// An Express run cannot pause, so it does not begin until all of its roles have tables.
+    pub(crate) fn express_awaits_role(&self, start: &Start, revision: &Revision) -> bool {
+        self.config.access.rules().requires_role_tables()
+            && revision.machine.resources().next().is_some()
+            && self.awaits_any(start, assumed_roles(&revision.machine).iter().map(String::as_str))
+    }
+
+    /// Those of `calls` that need not wait for a table.
+    pub(crate) fn sendable(&self, start: &Start, calls: &[Call]) -> Vec<Call> {
+        calls.iter().filter(|call| !self.awaits_role(start, call.role_arn.as_deref())).cloned().collect()
+    }
+
+    fn awaits_any<'a>(&self, start: &'a Start, assumed: impl IntoIterator<Item = &'a str>) -> bool {
+        let role = first_unlisted(&self.config.access.rules(), &start.role_arn, assumed);
+        role.inspect(|role| self.note_waiting(role, start.unlabelled_machine_name())).is_some()
+    }
+
+    /// For the description of an execution that is running.
+    pub(crate) async fn why_waiting_for_role(&self, start: &Start) -> Result<Option<String>, ApiError> {
+        if !self.config.access.rules().requires_role_tables() {
+            return Ok(None);
+        }
+        let mut advice = self.unlisted_role_advice(start, None);
+        let has_credentials =
+            |state: &State| matches!(&state.kind, StateKind::Task(task) if task.credentials.is_some());
+        if advice.is_none()
+            && self.revision(start.revision).await?.machine.states().iter().any(has_credentials)
+            && let Some(execution) = self.read_execution(start.id).await?
+        {
+            let calls = execution.next_calls();
+            advice = calls.iter().find_map(|call| self.unlisted_role_advice(start, call.role_arn.as_deref()));
+        }
+        Ok(advice.map(|advice| format!("Its tasks wait, because the {advice}")))
+    }
+}
