@@ -45,6 +45,10 @@ pub trait Host {
     fn holds(&self, _assumed_role: Option<&str>) -> bool {
         false
     }
+    /// The same for a Map Run, whose children may be at any of the machine's tasks.
+    fn holds_map_runs(&self) -> bool {
+        false
+    }
     /// False while a node lives that would forget a hold.
     fn may_store_holds(&self) -> bool {
         true

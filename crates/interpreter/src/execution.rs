@@ -54,6 +54,9 @@ pub(crate) struct Ledger {
     pub searchable: Option<Arc<str>>,
     #[n(7)]
     pub reprieve: Option<Reprieve>,
+    /// Stands in for a reprieve that may not be stored yet.
+    #[cbor(skip)]
+    pub excused_at: Option<i64>,
 }
 
 /// The last time that the machine's timeout started again, because the host held tasks back.
@@ -223,6 +226,7 @@ impl Execution {
     pub(crate) fn times_out_at(&self) -> i64 {
         let opened_at = self.standing.redriven_at.unwrap_or(self.start.started_at);
         let opened_at = self.ledger.reprieve.map_or(opened_at, |reprieve| reprieve.at.max(opened_at));
+        let opened_at = self.ledger.excused_at.map_or(opened_at, |at| at.max(opened_at));
         // A Map Run's child ends with its parent, and has no such timeout of its own.
         let own = self
             .machine

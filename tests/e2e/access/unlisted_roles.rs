@@ -169,6 +169,45 @@ async fn a_computed_role_waits_and_is_reported() {
 }
 
 #[tokio::test]
+async fn a_computed_role_that_may_not_be_assumed_is_denied_at_once() {
+    let deployment = guarded().await;
+    write_policy(&deployment, "test", &[allow("lambda:InvokeFunction", "*")]);
+    let server = deployment.start(&[]).await;
+    let api = as_principal(&server, "admin");
+    let arn = api.create("tenants", &machine(&[("Work", assuming("{% $states.input %}"))])).await;
+    assert_eq!(api.closed(&api.start(&arn, "one", &json!(TYPO)).await).await["error"], "States.Permissions");
+}
+
+#[tokio::test]
+async fn express_children_that_wait_outlast_the_timeout_and_end_with_their_run() {
+    let deployment = deployment(Store::Sqlite).await;
+    configure(&deployment, "[roles.test]\npolicy = 'test.json'");
+    write_policy(&deployment, "test", &[allow("*", "*")]);
+    let mut server = deployment.start(&[]).await;
+    let rows = machine(&[("Rows", distributed("EXPRESS", assuming(TYPO)))]);
+    let arn = server.api.create("rows", &with(rows, json!({"TimeoutSeconds": 1}))).await;
+    let clock =
+        server.api.create("clock", &machine(&[("Pause", json!({"Type": "Wait", "Seconds": 3}))])).await;
+
+    let api = turn_on_access_control(&deployment, &mut server).await;
+    let execution_arn = api.start(&arn, "one", &json!([1, 2])).await;
+    api.closed(&api.start(&clock, "past-the-timeout", &json!({})).await).await;
+    assert!(text(&api.describe(&execution_arn).await["cause"]).contains(TYPO_TABLE));
+    let execution = json!({"executionArn": execution_arn});
+    let run =
+        json!({"mapRunArn": api.call("ListMapRuns", execution.clone()).await["mapRuns"][0]["mapRunArn"]});
+    let described = async || api.call("DescribeMapRun", run.clone()).await;
+    eventually("the children", || async {
+        (described().await["executionCounts"]["running"] == 2).then_some(())
+    })
+    .await;
+    api.call("StopExecution", execution).await;
+    eventually("the run to end", || async { (described().await["status"] == "ABORTED").then_some(()) }).await;
+    assert_eq!(described().await["executionCounts"]["aborted"], 2);
+    assert_eq!(deployment.functions.call_count(), 0);
+}
+
+#[tokio::test]
 async fn a_redrive_does_not_move_onto_one() {
     let deployment = deployment(Store::Sqlite).await;
     let mut server = deployment.start(&[]).await;

@@ -15,7 +15,7 @@ impl Engine {
         request.check_limits()?;
         let token = read_token(&request.task_token)?;
         let output = payloads::parse(&request.output, ErrorKind::InvalidOutput)?;
-        self.answer_task(token, Answer::Success(output)).await?;
+        self.answer_task(token, Answer::Success(self.footprints.lighten(output))).await?;
         Ok(proto::SendTaskSuccessResponse {})
     }
 

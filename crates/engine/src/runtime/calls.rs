@@ -214,7 +214,7 @@ impl Engine {
             CallOutcome::Returned(response) if starts_job(&call) => Some(response.clone()),
             _ => None,
         };
-        _ = reply.send(self.footprints.lighten(outcome));
+        _ = reply.send(self.footprints.lighten_outcome(outcome));
         // The interpreter cancels a job whose response it has recorded. Of any other, only this node knows.
         if let Some(response) = job
             && (is_abandoned || fate.await.is_err())

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use stepwell_interpreter::CallOutcome;
 use stepwell_json::Payload;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 /// What an execution takes besides its data, and the step in which stays are counted.
@@ -26,6 +26,7 @@ pub struct Footprints {
     /// In steps.
     work: Semaphore,
     work_steps: usize,
+    work_by_revision: Mutex<HashMap<Uuid, Arc<Semaphore>>>,
     pools: Arc<Mutex<Pools>>,
 }
 
@@ -37,6 +38,8 @@ struct Pools {
 struct Pool {
     capacity: usize,
     used: usize,
+    /// As `used`, but a definition that has outgrown its share counts as no more, and so keeps out only itself.
+    shares: usize,
     by_revision: HashMap<Uuid, usize>,
 }
 
@@ -45,15 +48,21 @@ pub struct Stay {
     pools: Arc<Mutex<Pools>>,
     revision: Uuid,
     bytes: usize,
+    prepaid: usize,
 }
 
 impl Footprints {
     /// Executions get 9/16 of the node's memory. The rest is for requests, readers, caches and the allocator.
     pub fn new(node_bytes: usize) -> Self {
-        let pool = |capacity| Pool { capacity, used: 0, by_revision: HashMap::new() };
+        let pool = |capacity| Pool { capacity, used: 0, shares: 0, by_revision: HashMap::new() };
         let work_steps = (node_bytes / 16 / STEP_BYTES).clamp(1, u32::MAX as usize);
         let pools = Pools { small: pool(node_bytes / 8), large: pool(node_bytes / 8 * 3) };
-        Self { work: Semaphore::new(work_steps), work_steps, pools: Arc::new(Mutex::new(pools)) }
+        Self {
+            work: Semaphore::new(work_steps),
+            work_steps,
+            work_by_revision: Mutex::default(),
+            pools: Arc::new(Mutex::new(pools)),
+        }
     }
 
     pub fn staying_bytes(&self) -> usize {
@@ -61,11 +70,19 @@ impl Footprints {
         pools.small.used + pools.large.used
     }
 
-    pub async fn room_to_work(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+    /// A definition whose turns are slow queues for its own half of the room, and holds up no other.
+    pub async fn room_to_work(&self, revision: Uuid, bytes: usize) -> Option<impl Send + '_> {
         if bytes < LARGE_BYTES {
             return None;
         }
-        self.work.acquire_many((bytes / STEP_BYTES).min(self.work_steps).try_into().ok()?).await.ok()
+        let half = self.work_steps.div_ceil(2);
+        let steps = u32::try_from((bytes / STEP_BYTES).min(half)).ok()?;
+        let own = {
+            let mut halves = self.work_by_revision.lock();
+            halves.retain(|_, own| Arc::strong_count(own) > 1);
+            Arc::clone(halves.entry(revision).or_insert_with(|| Arc::new(Semaphore::new(half))))
+        };
+        Some((own.acquire_many_owned(steps).await.ok()?, self.work.acquire_many(steps).await.ok()?))
     }
 
     /// `None` if there is no room. An execution's own size does not count against it, or the largest
@@ -79,34 +96,45 @@ impl Footprints {
             return None;
         }
         pool.add(revision, bytes);
-        Some(Stay { pools: Arc::clone(&self.pools), revision, bytes })
+        Some(Stay { pools: Arc::clone(&self.pools), revision, bytes, prepaid: 0 })
     }
 
     /// For an execution that cannot be turned away. It still keeps others out.
     pub fn force_stay(&self, revision: Uuid, bytes: usize) -> Stay {
         let bytes = counted(bytes);
         self.pools.lock().of_size(bytes).add(revision, bytes);
-        Stay { pools: Arc::clone(&self.pools), revision, bytes }
+        Stay { pools: Arc::clone(&self.pools), revision, bytes, prepaid: 0 }
     }
 
-    /// A result has arrived whether or not there is room. When there is little, it waits for its turn as text.
-    pub fn lighten(&self, outcome: CallOutcome) -> CallOutcome {
+    /// For an execution whose first `bytes` are part of another stay. Only its growth counts.
+    pub fn stay_beyond(&self, revision: Uuid, bytes: usize) -> Stay {
+        Stay { pools: Arc::clone(&self.pools), revision, bytes: 0, prepaid: counted(bytes) }
+    }
+
+    /// Data arrives whether or not there is room. When there is little, it waits for its turn as text.
+    pub fn lighten(&self, payload: Payload) -> Payload {
         let is_crowded = || {
             let large = &self.pools.lock().large;
-            self.work.available_permits() < self.work_steps / 2 || large.used > large.capacity / 2
+            self.work.available_permits() < self.work_steps / 4 * 3 || large.used > large.capacity / 2
         };
+        if payload.tree_bytes() >= LARGE_BYTES && is_crowded() {
+            Payload::restore(payload.text())
+        } else {
+            payload
+        }
+    }
+
+    pub fn lighten_outcome(&self, outcome: CallOutcome) -> CallOutcome {
         match outcome {
-            CallOutcome::Returned(result) if result.tree_bytes() >= LARGE_BYTES && is_crowded() => {
-                CallOutcome::Returned(without_large_tree(result))
-            }
+            CallOutcome::Returned(result) => CallOutcome::Returned(self.lighten(result)),
             outcome => outcome,
         }
     }
 }
 
-/// For what a request brings, of which thousands may be waiting for their commits.
+/// A burst of requests is parsed before any of them has taken room, so the largest trees never wait.
 pub fn without_large_tree(payload: Payload) -> Payload {
-    if payload.tree_bytes() >= LARGE_BYTES { Payload::restore(payload.text()) } else { payload }
+    if payload.tree_bytes() >= 16 * LARGE_BYTES { Payload::restore(payload.text()) } else { payload }
 }
 
 fn counted(bytes: usize) -> usize {
@@ -131,22 +159,28 @@ impl Pool {
 
     fn admits(&self, revision: Uuid) -> bool {
         match self.of(revision) {
-            0 => self.used < self.overdrawn_at(),
-            held => held / SHARE_OF_FREE < self.capacity.saturating_sub(self.used),
+            0 => self.shares < self.overdrawn_at(),
+            held => held / SHARE_OF_FREE < self.capacity.saturating_sub(self.shares),
         }
     }
 
     fn add(&mut self, revision: Uuid, bytes: usize) {
-        self.used += bytes;
-        *self.by_revision.entry(revision).or_default() += bytes;
+        self.set(revision, self.of(revision) + bytes);
     }
 
     fn remove(&mut self, revision: Uuid, bytes: usize) {
-        self.used -= bytes;
-        match self.of(revision) - bytes {
-            0 => self.by_revision.remove(&revision),
-            left => self.by_revision.insert(revision, left),
+        self.set(revision, self.of(revision) - bytes);
+    }
+
+    fn set(&mut self, revision: Uuid, held: usize) {
+        let before = if held == 0 {
+            self.by_revision.remove(&revision)
+        } else {
+            self.by_revision.insert(revision, held)
         };
+        let (before, share_max) = (before.unwrap_or(0), self.capacity / (SHARE_OF_FREE + 1) * SHARE_OF_FREE);
+        self.used = self.used + held - before;
+        self.shares = self.shares + held.min(share_max) - before.min(share_max);
     }
 }
 
@@ -160,7 +194,7 @@ impl Stay {
     }
 
     pub fn resize(&mut self, bytes: usize) {
-        let bytes = counted(bytes);
+        let bytes = counted(bytes).saturating_sub(self.prepaid);
         if bytes != self.bytes {
             let mut pools = self.pools.lock();
             pools.of_size(self.bytes).remove(self.revision, self.bytes);

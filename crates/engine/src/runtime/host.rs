@@ -53,7 +53,7 @@ impl HeavyWork {
 pub struct NodeHost<'turn> {
     engine: &'turn Engine,
     /// `None` outside a turn.
-    start: Option<Arc<Start>>,
+    execution: Option<(&'turn Revision, Arc<Start>)>,
     /// `None` if no call may leave this node.
     calls: Option<&'turn mut Calls>,
     missing_activities: BTreeSet<&'turn str>,
@@ -74,7 +74,14 @@ impl Host for NodeHost<'_> {
     }
 
     fn holds(&self, assumed_role: Option<&str>) -> bool {
-        self.start.as_ref().is_some_and(|start| self.engine.awaits_role(start, assumed_role))
+        (self.execution.as_ref())
+            .is_some_and(|(revision, start)| self.engine.task_awaits_role(revision, start, assumed_role))
+    }
+
+    fn holds_map_runs(&self) -> bool {
+        self.holds(None)
+            || (self.execution.as_ref())
+                .is_some_and(|(revision, start)| self.engine.express_awaits_role(start, revision))
     }
 
     fn may_store_holds(&self) -> bool {
@@ -112,7 +119,7 @@ impl Engine {
     pub(crate) fn query_host(&self) -> impl Host {
         NodeHost {
             engine: self,
-            start: None,
+            execution: None,
             calls: None,
             missing_activities: BTreeSet::new(),
             other_revisions: &[],
@@ -153,7 +160,7 @@ impl Engine {
         let _permit = if is_start { None } else { Some(revision.turns.acquire().await) };
         let mut host = NodeHost {
             engine: self,
-            start: Some(Arc::clone(execution.start())),
+            execution: Some((revision, Arc::clone(execution.start()))),
             calls,
             missing_activities,
             other_revisions: &other_revisions,

@@ -43,7 +43,7 @@ impl Engine {
             calls.apply(self, execution.start(), turn.effects);
             stay.resize(execution.memory_bytes());
             let unsent = execution.next_calls();
-            let sendable = self.sendable(execution.start(), &unsent);
+            let sendable = self.sendable(revision, execution.start(), &unsent);
             calls.await_lanes(self, &sendable, false);
             if sendable.len() < unsent.len() {
                 deadline = deadline.min(self.clock.now() + ROLE_RECHECK_MS);

@@ -13,17 +13,24 @@ impl Runner<'_> {
         let was_held = self.execution.ledger.reprieve.is_some_and(|reprieve| reprieve.is_held);
         let is_held = self.is_held();
         let has_run_out = self.now >= self.execution.times_out_at();
-        if (is_held != was_held || (is_held && has_run_out)) && self.host.may_store_holds() {
+        if is_held == was_held && !(is_held && has_run_out) {
+            return;
+        }
+        if self.host.may_store_holds() {
             self.execution.ledger.reprieve = Some(Reprieve { at: self.now, is_held });
             self.turn.changed = true;
+        } else {
+            self.execution.ledger.excused_at = Some(self.now);
         }
     }
 
     fn is_held(&self) -> bool {
-        let needs_role = |frame: &Frame| {
-            frame.awaited_run().is_some() || frame.attempt().is_some_and(|attempt| attempt.polling.is_some())
+        let is_held = |frame: &Frame| {
+            let polled = frame.attempt().filter(|attempt| attempt.polling.is_some());
+            frame.awaited_run().is_some()
+                || polled.is_some_and(|attempt| self.host.holds(attempt.role_arn.as_deref()))
         };
         self.execution.next_calls().iter().any(|call| self.host.holds(call.role_arn.as_deref()))
-            || (self.host.holds(None) && self.execution.frames.iter().any(needs_role))
+            || (self.host.holds_map_runs() && self.execution.frames.iter().any(is_held))
     }
 }

@@ -7,7 +7,7 @@ mod report;
 
 use std::collections::BTreeSet;
 
-use stepwell_access::{Rules, names_one_role};
+use stepwell_access::{Need, Permissions, Rules, names_one_role};
 use stepwell_asl::syntax::Part;
 use stepwell_asl::{Machine, State, StateKind};
 use stepwell_interpreter::{Call, Kind, Start};
@@ -38,7 +38,8 @@ fn first_unlisted<'a>(
 
 fn advice(rules: &Rules, role: &str) -> String {
     format!(
-        "role {role} has no table in stepwell.toml, so it grants nothing. Write its policy, and add:\n{}",
+        "role {role} has no table in stepwell.toml, so it grants nothing. Write its policy, allow sts:AssumeRole on it \
+         to any role whose tasks have it in Credentials, and add:\n{}",
         rules.table_for(role)
     )
 }
@@ -63,10 +64,25 @@ impl Engine {
         first_unlisted(&rules, &start.role_arn, assumed).map(|role| advice(&rules, role))
     }
 
-    /// Whether a task, whose `Credentials` give `assumed`, must wait for a table. If so, that is reported.
+    /// Whether a call, whose `Credentials` give `assumed`, must wait for a table. If so, that is reported.
     pub(crate) fn awaits_role(&self, start: &Start, assumed: Option<&str>) -> bool {
         // Nothing of it is stored, and its caller is better served by the denial.
         start.kind != Kind::SyncExpress && self.awaits_any(start, assumed)
+    }
+
+    /// The same for a task. A role that it computed, and could not assume even with a table, is denied at once.
+    pub(crate) fn task_awaits_role(&self, revision: &Revision, start: &Start, assumed: Option<&str>) -> bool {
+        let access = &self.config.access;
+        let is_worth_waiting_for = |arn: &&str| {
+            let need = Need::new("sts:AssumeRole", *arn).with_no_tags_known();
+            Permissions::of(access, &start.role_arn, &start.execution_arn)
+                .is_some_and(|own| own.role.check(&need).is_ok())
+                || assumed_roles(&revision.machine).contains(*arn)
+        };
+        self.awaits_role(
+            start,
+            assumed.filter(|arn| access.rules().lacks_table(arn)).filter(is_worth_waiting_for),
+        )
     }
 
     /// An Express run cannot pause, so it does not begin until all of its roles have tables.
@@ -77,8 +93,12 @@ impl Engine {
     }
 
     /// Those of `calls` that need not wait for a table.
-    pub(crate) fn sendable(&self, start: &Start, calls: &[Call]) -> Vec<Call> {
-        calls.iter().filter(|call| !self.awaits_role(start, call.role_arn.as_deref())).cloned().collect()
+    pub(crate) fn sendable(&self, revision: &Revision, start: &Start, calls: &[Call]) -> Vec<Call> {
+        calls
+            .iter()
+            .filter(|call| !self.task_awaits_role(revision, start, call.role_arn.as_deref()))
+            .cloned()
+            .collect()
     }
 
     fn awaits_any<'a>(&self, start: &'a Start, assumed: impl IntoIterator<Item = &'a str>) -> bool {
@@ -91,11 +111,14 @@ impl Engine {
         if !self.config.access.rules().requires_role_tables() {
             return Ok(None);
         }
-        let mut advice = self.unlisted_role_advice(start, None);
+        let (rules, revision) = (self.config.access.rules(), self.revision(start.revision).await?);
+        let named = assumed_roles(&revision.machine);
+        let role = first_unlisted(&rules, &start.role_arn, named.iter().map(String::as_str));
+        let mut advice = role.map(|role| advice(&rules, role));
         let has_credentials =
             |state: &State| matches!(&state.kind, StateKind::Task(task) if task.credentials.is_some());
         if advice.is_none()
-            && self.revision(start.revision).await?.machine.states().iter().any(has_credentials)
+            && revision.machine.states().iter().any(has_credentials)
             && let Some(execution) = self.read_execution(start.id).await?
         {
             let calls = execution.next_calls();

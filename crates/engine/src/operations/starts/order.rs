@@ -67,7 +67,7 @@ impl Engine {
             machine: self.identity().parse_machine(arn)?,
             test_case,
             name,
-            input: payloads::input(request.input.as_deref())?,
+            input: self.footprints.lighten(payloads::input(request.input.as_deref())?),
             trace_header: request.trace_header.as_deref(),
             express,
             parent: None,

@@ -84,7 +84,7 @@ impl Actor {
     async fn take_turn(&mut self, loaded: &mut Loaded) -> Result<Ending, ApiError> {
         let engine = self.engine.clone();
         let bytes = self.memory_bytes(loaded);
-        let _room = engine.footprints.room_to_work(bytes).await;
+        let _room = engine.footprints.room_to_work(loaded.revision.id, bytes).await;
         let is_fresh = std::mem::take(&mut loaded.is_fresh);
         let may_hold = engine.is_worker() && !matches!(loaded.holder, Holder::Other(_));
         let may_send = may_hold && engine.can_send_calls();
@@ -175,8 +175,11 @@ impl Actor {
         let sends = turn.effects.iter().any(|effect| matches!(effect, Effect::Call(_)));
         let has_calls_out = sends || loaded.execution.has_calls_out();
         let may_stay = may_send && self.stay.is_some();
-        let sendable =
-            if may_stay { self.engine.sendable(loaded.execution.start(), &unsent) } else { Vec::new() };
+        let sendable = if may_stay {
+            self.engine.sendable(&loaded.revision, loaded.execution.start(), &unsent)
+        } else {
+            Vec::new()
+        };
         let is_busy = has_calls_out || (may_stay && deadline <= now);
         let is_queued = self.calls.await_lanes(&self.engine, &sendable, !is_busy);
         if may_hold && (is_busy || is_queued) {

@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
+use super::run::Phase;
 use super::{Child, ChildStatus, Next, PAGE_BYTES, PAGE_MEMBERS, Run, TITLE, check_takeovers};
 use crate::catalog::{Document, MachineDocument, Revision};
 use crate::runtime::NewExecution;
@@ -99,6 +100,10 @@ impl Engine {
         {
             let _calling = self.calling.token();
             held.run(&revision, room).await?
+        } else if group.child.kind != Kind::Standard
+            && self.map_run(group.run).await?.is_some_and(|run| run.phase == Phase::Stopping)
+        {
+            held.abort().await?
         } else {
             // Groups are few beside their children, so they can ask again at the shortest interval.
             let due_at =
@@ -118,7 +123,7 @@ impl Engine {
         let start = Arc::new(Start { started_at: self.clock.now(), ..start });
         let mut execution =
             Execution::rerun(Arc::clone(&revision.machine), Arc::clone(&start), redrive_count);
-        let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
+        let stay = self.footprints.stay_beyond(revision.id, execution.memory_bytes());
         let standing = match self.run_to_end(&revision, &mut execution, stay).await {
             Ok(()) => execution.standing().clone(),
             Err(error) if error.kind != ErrorKind::ServiceUnavailable => {
@@ -132,9 +137,8 @@ impl Engine {
 }
 
 impl Held<'_> {
-    /// False if a commit lost its fence.
-    async fn run(&mut self, revision: &Arc<Revision>, room: Stay) -> Result<bool, ApiError> {
-        let Group { run, attempt, positions, child, .. } = self.group;
+    async fn unfinished_children(&self) -> Result<Vec<Child>, ApiError> {
+        let Group { run, attempt, positions, .. } = self.group;
         let (mut children, mut positions) = (Vec::new(), positions.clone());
         while !positions.is_empty() {
             let page = self
@@ -145,7 +149,27 @@ impl Held<'_> {
             // A group of Standard children can outlive them, and the attempt.
             children.extend(page.into_iter().filter(|child| child.attempt == *attempt));
         }
-        if child.kind != Kind::Standard {
+        Ok(children)
+    }
+
+    /// Ends Express children that were still waiting for room or a role when their run was stopped.
+    async fn abort(&mut self) -> Result<bool, ApiError> {
+        let (mut ended, stopped_at) = (Vec::new(), Some(self.engine.clock.now()));
+        for child in self.unfinished_children().await? {
+            let (start, redrive_count) = (self.start_of(&child), child.redrive_count);
+            let standing =
+                Standing { status: Status::Aborted, stopped_at, redrive_count, ..Standing::default() };
+            ended.extend(
+                start.membership.as_ref().map(|membership| Child::ended(membership, &start, &standing)),
+            );
+        }
+        self.commit(ended, After::Closed).await
+    }
+
+    /// False if a commit lost its fence.
+    async fn run(&mut self, revision: &Arc<Revision>, room: Stay) -> Result<bool, ApiError> {
+        let children = self.unfinished_children().await?;
+        if self.group.child.kind != Kind::Standard {
             return self.run_express(revision, children, room).await;
         }
         let refused = try_join_all(children.iter().map(|child| self.start_standard(revision, child))).await?;
