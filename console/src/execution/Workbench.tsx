@@ -29,7 +29,9 @@ export function Workbench({ execution, live }: { execution: DescribeExecutionRes
         <EventDetails arn={arn} entry={selection.entry} />
       ) : (
         <>
-          {(error ?? cause) !== undefined && <Failure error={error} cause={cause} />}
+          {(error ?? cause) !== undefined && (
+            <Failure error={execution.status === "RUNNING" ? "Waiting" : error} cause={cause} />
+          )}
           <HandledFailures visits={handledIn([trace.root])} revision={selection.revision} />
           <Payload title="Input" text={execution.input} />
           <Payload title="Output" text={execution.output} />
