@@ -54,6 +54,33 @@ test("a filter that cannot be applied is an error, and blocks the action", async
   }
 });
 
+test("a bulk job takes what its dialog counted, and its counts add up", async ({ page, stepwell }) => {
+  const waiting = await stepwell.create("waiting", WAITING);
+  const failing = await stepwell.create("failing", machine({ No: { Type: "Fail", Error: "Declined" } }));
+  for (const name of ["f1", "f2", "f3", "f4"]) await stepwell.run(failing, name);
+  await stepwell.call("StopExecution", { executionArn: await stepwell.begin(waiting, "stopped") });
+  await stepwell.begin(waiting, "counted");
+  const executionArn = await stepwell.begin(waiting, "ends-first");
+  await page.goto(`${stepwell.url}/executions`);
+  await button(page, "Act on all matches").click();
+  const matches = page.getByRole("group", { name: "Matches" });
+  await expect(matches).toHaveText("4Failed");
+  await expect(button(page, "Redrive 4 executions")).toBeEnabled();
+  await page.getByLabel("Also redrive 1 execution that someone stopped").check();
+  await expect(matches).toHaveText("4Failed1Aborted");
+  await expect(dialog(page).locator("tbody tr")).toHaveText([/f4.*Declined/, /f3/, /f2/, /stopped/]);
+  await inspect(page, "bulk");
+
+  await button(page, "Stop those that are running").click();
+  await expect(matches).toHaveText("2Running");
+  await stepwell.call("StopExecution", { executionArn });
+  await stepwell.begin(waiting, "later");
+  await button(page, "Stop 2 executions").click();
+  await expect(pageStatus(page)).toHaveText("Completed");
+  await expect(page.locator(".progress")).toHaveText(/Done 1\s*Refused 0\s*Skipped 1\s*Left 0/);
+  expect(await statuses(stepwell, waiting)).toMatchObject({ counted: "ABORTED", later: "RUNNING" });
+});
+
 test("a selection and its dialog hold still while the list moves", async ({ page, stepwell }) => {
   const arn = await stepwell.create("m", WAITING);
   for (const name of ["first", "second", "spared"]) await stepwell.begin(arn, name);

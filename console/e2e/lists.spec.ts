@@ -78,8 +78,7 @@ test("executions are filtered, paged, stopped and redriven, alone or in bulk", a
   await page.getByRole("search").getByLabel("Error").fill("Declined");
   await expect(rows).toHaveCount(6);
   await button(page, "Act on all matches").click();
-  await inspect(page, "bulk");
-  await button(page, "Start the job").click();
+  await button(page, "Redrive 6 executions").click();
   await expect(pageStatus(page)).toHaveText("Completed");
   await expect(page.locator(".progress")).toContainText("Done 6");
   await inspect(page, "job");

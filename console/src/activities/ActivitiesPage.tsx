@@ -10,7 +10,7 @@ import { Page, Time } from "../ui/layout";
 import { PagedTable } from "../ui/Table";
 
 export function ActivitiesPage() {
-  const query = useWholeList("ListActivities", {}, (page) => page.activities);
+  const query = useWholeList("ListActivities", { onlyVisible: true }, (page) => page.activities);
   const create = (
     <DialogButton label="Create an activity" icon={Plus} tone="primary">
       {(close) => <CreateDialog onClose={close} />}

@@ -14,7 +14,7 @@ import { DialogButton } from "../ui/Dialog";
 import { Empty, Loaded, Notice } from "../ui/feedback";
 import { Pager, usePaging } from "../ui/Table";
 import { ExecutionTable } from "./ExecutionTable";
-import { filterAsOfNow, readSearch, type Search } from "./filter";
+import { filterAsOfNow, readSearch } from "./filter";
 import { Filters } from "./Filters";
 import { useSelection } from "./selection";
 import { SelectionBar } from "./SelectionBar";
@@ -35,7 +35,7 @@ async function fillPage(
       "SearchExecutions",
       {
         filter,
-
+        onlyVisible: true,
         nextToken: page.nextToken,
         maxResults: PAGE_SIZE - page.executions.length,
       },
@@ -45,17 +45,6 @@ async function fillPage(
     if (!page.nextToken || page.executions.length === PAGE_SIZE) break;
   }
   return page;
-}
-
-/** A token holds only for its own filter, so the URL's page also has the `since` that the first page had. */
-async function fetchPage(search: Search, page: string | undefined, signal: AbortSignal) {
-  const [token, since] = page?.split(".") ?? [];
-  const filter =
-    since && search.lastSeconds ? { ...search.filter, since: Number(since) } : filterAsOfNow(search);
-  const reply = await fillPage(filter, token, signal);
-  return reply.nextToken && search.lastSeconds
-    ? { ...reply, nextToken: [reply.nextToken, filter.since].join(".") }
-    : reply;
 }
 
 /** With `machines`, the user chooses among them. */
@@ -75,7 +64,7 @@ export function ExecutionSearch({
   // No rows are kept from the filter before, since they could be taken for this one's.
   const query = useQuery({
     queryKey: ["search", subject, paging.token],
-    queryFn: ({ signal }) => fetchPage(search, paging.token, signal),
+    queryFn: ({ signal }) => fillPage(filterAsOfNow(search), paging.token, signal),
     enabled: problems.length === 0 && !isTyping,
     refetchInterval: REFRESH_MS,
     gcTime: 0,

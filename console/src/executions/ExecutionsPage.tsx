@@ -4,7 +4,8 @@ import { Page } from "../ui/layout";
 import { ExecutionSearch } from "./ExecutionSearch";
 
 export function ExecutionsPage() {
-  const machines = useWholeList("ListStateMachines", {}, (page) => page.stateMachines).data ?? [];
+  const machines =
+    useWholeList("ListStateMachines", { onlyVisible: true }, (page) => page.stateMachines).data ?? [];
   const options = machines
     .filter(({ type }) => type === "STANDARD")
     .map(({ stateMachineArn, name }) => [stateMachineArn, name] as const);

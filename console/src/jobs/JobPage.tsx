@@ -5,7 +5,7 @@ import type { BulkJob } from "../api/generated";
 import { useApi } from "../api/hooks";
 import { paths } from "../app/paths";
 import { qualifier } from "../lib/arn";
-import { sentenceCase } from "../lib/format";
+import { formatNumber, sentenceCase } from "../lib/format";
 import { Section } from "../ui/Code";
 import { ConfirmButton } from "../ui/Dialog";
 import { Loaded, Notice } from "../ui/feedback";
@@ -24,7 +24,10 @@ export function JobPage({ id }: { id: string }) {
 }
 
 function Job({ job }: { job: BulkJob }) {
-  const { jobId, status, doneCount, refusedCount, matchedCount = 0, refusals = [] } = job;
+  const { jobId, status, doneCount, refusedCount, matchedCount, refusals = [] } = job;
+  const unaccounted = Math.max(0, (matchedCount ?? 0) - doneCount - refusedCount);
+  // A job of the first release did not count them.
+  const skippedCount = job.skippedCount ?? (status === "COMPLETED" ? unaccounted : 0);
   const cancel = status === "RUNNING" && (
     <ConfirmButton
       label="Cancel the job"
@@ -43,6 +46,8 @@ function Job({ job }: { job: BulkJob }) {
       <Facts
         facts={{
           ...filterFacts(job.filter),
+          "Stopped executions": job.excludesAborted && "Left out",
+          Matched: matchedCount === undefined ? "Not counted yet" : formatNumber(matchedCount),
           Onto: job.ontoStateMachineArn?.split(":").slice(6).join(", version "),
           Rate: `${job.rate} a second`,
           Started: <Time at={job.startDate} />,
@@ -53,14 +58,20 @@ function Job({ job }: { job: BulkJob }) {
       {job.stopReason && <Notice tone="warning">{job.stopReason}</Notice>}
       <Progress
         label="Executions"
-        done={doneCount + refusedCount}
-        total={matchedCount}
+        done={doneCount + refusedCount + skippedCount}
+        total={matchedCount ?? 0}
         shares={[
           { status: "SUCCEEDED", label: "Done", count: doneCount },
           { status: "FAILED", label: "Refused", count: refusedCount },
-          { status: "PENDING", label: "Left", count: Math.max(0, matchedCount - doneCount - refusedCount) },
+          { status: "CANCELLED", label: "Skipped", count: skippedCount },
+          { status: "PENDING", label: "Left", count: unaccounted - skippedCount },
         ]}
       />
+      {skippedCount > 0 && (
+        <small>
+          An execution is skipped if it has changed since it was counted, as when it ends by itself.
+        </small>
+      )}
       {refusals.length > 0 && (
         <Section title="Left as they were">
           <PagedTable

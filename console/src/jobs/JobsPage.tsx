@@ -13,7 +13,11 @@ import { filterFacts } from "./filterFacts";
 
 export function JobsPage() {
   const paging = usePaging();
-  const query = useApi("ListBulkJobs", { nextToken: paging.token }, { refetchInterval: REFRESH_MS });
+  const query = useApi(
+    "ListBulkJobs",
+    { onlyVisible: true, nextToken: paging.token },
+    { refetchInterval: REFRESH_MS },
+  );
   return (
     <Page title="Bulk jobs">
       <Loaded query={query}>
@@ -43,6 +47,12 @@ export function JobsPage() {
                   { title: "Machine", cell: ({ filter }) => filterFacts(filter).Machine },
                   { title: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
                   { title: "Started", kind: "optional", cell: ({ startDate }) => <Time at={startDate} /> },
+                  {
+                    title: "Matched",
+                    kind: "number",
+                    cell: ({ matchedCount }) =>
+                      matchedCount === undefined ? "…" : formatNumber(matchedCount),
+                  },
                   { title: "Done", kind: "number", cell: ({ doneCount }) => formatNumber(doneCount) },
                   {
                     title: "Refused",

@@ -1,11 +1,10 @@
 import type { ExecutionFilter } from "../api/generated";
-import { resourceName } from "../lib/arn";
 import { formatDate, sentenceCase } from "../lib/format";
 
 export function filterFacts(filter: ExecutionFilter = {}): Record<string, string | undefined> {
   const date = (at: number | undefined) => (at === undefined ? undefined : formatDate(at));
   return {
-    Machine: filter.stateMachineArn ? resourceName(filter.stateMachineArn) : "All",
+    Machine: filter.stateMachineArn ? filter.stateMachineArn.split(":").slice(6).join(":") : "All",
     Status: filter.status && sentenceCase(filter.status),
     "Name starts with": filter.namePrefix,
     Error: filter.error,

@@ -21,7 +21,7 @@ const TYPES = [
 ] as const;
 
 export function MachinesPage() {
-  const query = useWholeList("ListStateMachines", {}, (page) => page.stateMachines);
+  const query = useWholeList("ListStateMachines", { onlyVisible: true }, (page) => page.stateMachines);
   const create = (
     <LinkButton to={paths.newMachine} icon={Plus} tone="primary">
       Create a state machine

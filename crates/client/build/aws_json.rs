@@ -11,8 +11,12 @@ const DERIVE: &str = "#[derive(serde::Serialize, serde::Deserialize)]";
 pub fn attach_serde(pool: &DescriptorPool, config: &mut Config) {
     // A path with no leading dot matches only the item that it names, not what is inside it.
     for message in schema::messages(pool) {
-        let unwrapped = schema::is_unwrapped(&message);
-        let form = if unwrapped { "transparent" } else { "default" };
+        let form = match message.name() {
+            _ if schema::is_unwrapped(&message) => "transparent",
+            // If a misspelt member were ignored, a bulk job would take more than was meant.
+            "ExecutionFilter" => "default, deny_unknown_fields",
+            _ => "default",
+        };
         config.message_attribute(message.full_name(), format!("{DERIVE} #[serde({form})]"));
         for oneof in message.oneofs().filter(|oneof| !oneof.is_synthetic()) {
             config.enum_attribute(oneof.full_name(), DERIVE);

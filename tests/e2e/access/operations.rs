@@ -69,6 +69,8 @@ fn table() -> Vec<Row> {
         own("SearchExecutions", json!({"filter": filter}), MACHINE),
         ("PlanRedrive", execution(), vec![("DescribeExecution", EXECUTION)]),
         ("RedriveOntoFix", execution(), vec![("RedriveOntoFix", EXECUTION), ("RedriveExecution", EXECUTION)]),
+        ("PlanBulkJob", json!({"action": "STOP", "filter": filter}),
+            vec![("StartBulkJob", MACHINE), ("SearchExecutions", MACHINE)]),
         ("StartBulkJob", json!({"action": "STOP", "filter": filter}),
             vec![("StartBulkJob", MACHINE), ("StopExecution", "~:execution:m:*")]),
         own("DescribeBulkJob", json!({"jobId": ID}), MACHINES),

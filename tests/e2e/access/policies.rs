@@ -131,3 +131,48 @@ async fn bulk_jobs_reach_and_show_only_what_the_caller_may() {
         DENIED
     );
 }
+
+#[tokio::test]
+async fn a_team_lists_and_searches_what_it_may_describe() {
+    let deployment = guarded().await;
+    let named = ["stateMachine", "activity"].map(|kind| format!("{STATES}:{kind}:*-ours"));
+    let tagged = when(allow("states:*", "*"), json!({"StringEquals": {"aws:ResourceTag/team": "red"}}));
+    add_principal(&deployment, "team", &[allow("states:*", json!(named)), tagged]);
+    add_principal(&deployment, "reader", &[allow("states:Describe*", "*")]);
+    let server = deployment.start(&[]).await;
+    let (admin, team) = (as_principal(&server, "admin"), as_principal(&server, "team"));
+    for name in ["a", "b", "c-ours", "d", "e", "f-tagged", "g"] {
+        let arn = admin.create(name, &failing()).await;
+        admin.closed(&admin.start(&arn, name, &json!({})).await).await;
+        admin.call("CreateActivity", json!({"name": name})).await;
+    }
+    let tags = json!([{"key": "team", "value": "red"}]);
+    admin
+        .call("TagResource", json!({"resourceArn": format!("{STATES}:stateMachine:f-tagged"), "tags": tags}))
+        .await;
+
+    let visible = json!({"onlyVisible": true, "maxResults": 1});
+    let lists = [
+        ("ListStateMachines", "stateMachines", "/name", vec!["c-ours", "f-tagged"]),
+        ("ListActivities", "activities", "/name", vec!["c-ours"]),
+        ("Stepwell.SearchExecutions", "executions", "/execution/name", vec!["f-tagged", "c-ours"]),
+        ("Stepwell.ListBulkJobs", "jobs", "/jobId", vec![]),
+    ];
+    for (operation, member, name, expected) in lists {
+        assert_eq!(outcome(&team, operation, json!({})).await, DENIED);
+        let items = team.list(operation, visible.clone(), member).await;
+        assert_eq!(items.iter().map(|item| text(item.pointer(name).unwrap())).collect::<Vec<_>>(), expected);
+    }
+    let others =
+        json!({"onlyVisible": true, "filter": {"stateMachineArn": format!("{STATES}:stateMachine:a")}});
+    assert_eq!(outcome(&team, "Stepwell.SearchExecutions", others).await, DENIED);
+    assert_eq!(outcome(&as_principal(&server, "reader"), "Stepwell.SearchExecutions", visible).await, DENIED);
+
+    let url = server.api.url().await;
+    for name in ["list", "search"] {
+        let mut command = deployment.stepwell(&[name, "--server", &url]);
+        command.env("STEPWELL_TOKEN", "team-token");
+        let printed = stepwell_harness::run(command).await.success();
+        assert!(printed.contains("c-ours") && printed.trim().lines().count() == 3, "{printed}");
+    }
+}

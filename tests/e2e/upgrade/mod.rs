@@ -70,6 +70,12 @@ async fn the_version_waits_for_an_older_node_and_names_it() {
     );
     assert!(text(&cluster["problems"][0]).contains(&text(&older["id"])), "{cluster}");
     assert_eq!(sql("SELECT max(version) FROM schema_migrations"), "1");
+    // The older node would carry such a job on, and take more than it was meant to.
+    for operation in ["Stepwell.PlanBulkJob", "Stepwell.StartBulkJob"] {
+        let refusal =
+            server.api.try_call(operation, json!({"action": "REDRIVE", "filter": {}})).await.unwrap_err();
+        assert!(refusal.message.contains(&text(&older["id"])), "{refusal:?}");
+    }
 
     sql("UPDATE nodes SET expires_at = 0 WHERE position('format' IN description) = 0");
     eventually("the version to rise", || async { (describe().await["clusterVersion"] == 2).then_some(()) })

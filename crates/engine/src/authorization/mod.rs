@@ -7,6 +7,7 @@ mod rules;
 mod tasks;
 mod tokens;
 mod unlisted_roles;
+mod visibility;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -20,6 +21,8 @@ pub use self::rules::{MetricsRequest, Rule};
 pub(crate) use self::tasks::RunBuckets;
 pub(crate) use self::unlisted_roles::RoleWatch;
 pub use self::unlisted_roles::unlisted_role_problems;
+use self::visibility::VIEWER;
+pub(crate) use self::visibility::viewer_may;
 use crate::catalog::{ActivityDocument, Document, MachineDocument, Tags};
 use crate::identity::split_resource;
 use crate::{ApiError, Engine, ErrorKind};
@@ -75,7 +78,7 @@ impl Engine {
         operation: impl FnOnce(Request) -> Running,
     ) -> Result<Reply, ApiError> {
         let mut pass = self.admit(requester, target, &request).await?;
-        let mut answer = operation(request).await;
+        let mut answer = VIEWER.scope(requester.principal.clone(), operation(request)).await;
         pass.close(answer.as_ref().map(|reply| started_by(reply)));
         if let (Ok(reply), Some(principal)) = (&mut answer, &requester.principal)
             && let Some(page) = (reply as &mut (dyn Any + Send)).downcast_mut()

@@ -63,6 +63,7 @@ macro_rules! rules {
 
 const PUBLISH: &str = "states:PublishStateMachineVersion";
 
+// With `only_visible`, an operation checks each item itself: see `visibility`.
 rules! { |it, on|
     CreateStateMachineRequest: Change => {
         let need = |action| tagging(Need::new(action, on.identity.machine_arn(&it.name)), &it.tags);
@@ -76,7 +77,7 @@ rules! { |it, on|
     };
     DeleteStateMachineRequest: Change => [on.machine("states:DeleteStateMachine", &it.state_machine_arn)];
     DescribeStateMachineRequest: None => [on.machine("states:DescribeStateMachine", &it.state_machine_arn)];
-    ListStateMachinesRequest: None => [Need::new("states:ListStateMachines", "*")];
+    ListStateMachinesRequest: None => (!it.only_visible()).then(|| Need::new("states:ListStateMachines", "*"));
     ValidateStateMachineDefinitionRequest: None => [Need::new("states:ValidateStateMachineDefinition", "*")];
     CheckDefinitionRequest: None => [Need::new("states:ValidateStateMachineDefinition", "*")];
     TestStateRequest: LongChange => {
@@ -118,7 +119,10 @@ rules! { |it, on|
         Some(arn) => on.machine("states:ListExecutions", arn),
         None => Need::new("states:ListExecutions", it.map_run_arn.as_deref().unwrap_or("*")),
     }];
-    SearchExecutionsRequest: None => [on.filtered("states:SearchExecutions", it.filter.as_ref())];
+    SearchExecutionsRequest: None => {
+        let names_machine = it.filter.as_ref().is_some_and(|filter| filter.state_machine_arn.is_some());
+        (names_machine || !it.only_visible()).then(|| on.filtered("states:SearchExecutions", it.filter.as_ref()))
+    };
 
     GetExecutionHistoryRequest: None => [Need::new("states:GetExecutionHistory", &it.execution_arn)];
     PollExecutionHistoryRequest: None => [Need::new("states:GetExecutionHistory", &it.execution_arn)];
@@ -133,6 +137,8 @@ rules! { |it, on|
     RedriveOntoFixRequest: Change =>
         ["states:RedriveOntoFix", "states:RedriveExecution"].map(|action| Need::new(action, &it.execution_arn));
 
+    PlanBulkJobRequest: None =>
+        ["states:StartBulkJob", "states:SearchExecutions"].map(|action| on.filtered(action, it.filter.as_ref()));
     StartBulkJobRequest: Change => {
         let action = if it.action() == BulkAction::Stop { "states:StopExecution" } else { "states:RedriveExecution" };
         let actions = [action].into_iter().chain(it.onto_state_machine_arn.as_ref().map(|_| "states:RedriveOntoFix"));
@@ -142,7 +148,7 @@ rules! { |it, on|
     DescribeBulkJobRequest: None, job job_id => [on.filtered("states:DescribeBulkJob", on.job.as_ref())];
     CancelBulkJobRequest: Change, job job_id => [on.filtered("states:CancelBulkJob", on.job.as_ref())];
     // The reply keeps only the jobs that the caller may describe.
-    ListBulkJobsRequest: None => [Need::new("states:ListBulkJobs", "*")];
+    ListBulkJobsRequest: None => (!it.only_visible()).then(|| Need::new("states:ListBulkJobs", "*"));
 
     DescribeMapRunRequest: None => [Need::new("states:DescribeMapRun", &it.map_run_arn)];
     ListMapRunsRequest: None => [Need::new("states:ListMapRuns", &it.execution_arn)];
@@ -154,7 +160,7 @@ rules! { |it, on|
     };
     DeleteActivityRequest: Change => [Need::new("states:DeleteActivity", &it.activity_arn)];
     DescribeActivityRequest: None => [Need::new("states:DescribeActivity", &it.activity_arn)];
-    ListActivitiesRequest: None => [Need::new("states:ListActivities", "*")];
+    ListActivitiesRequest: None => (!it.only_visible()).then(|| Need::new("states:ListActivities", "*"));
     GetActivityTaskRequest: LongChange => [Need::new("states:GetActivityTask", &it.activity_arn)];
 
     SendTaskSuccessRequest: Change, token task_token => [Need::new("states:SendTaskSuccess", "*")];

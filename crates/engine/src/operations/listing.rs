@@ -8,9 +8,13 @@ use stepwell_store::{ExecutionQuery, ExecutionRecord};
 use super::executions::wire_status;
 use super::machines::{type_not_supported, type_of};
 use super::paging::Page;
+use crate::authorization::viewer_may;
 use crate::catalog::{ActivityDocument, Document, MachineDocument, Stored};
 use crate::runtime::{STATUSES, status_code, status_of};
 use crate::{ApiError, Engine, MachineArn, Qualifier};
+
+/// Once a list has passed over what its caller may not see, it reads on in steps of this many.
+const SIFTED_PER_READ: u32 = 1000;
 
 impl Engine {
     pub async fn list_state_machines(
@@ -18,8 +22,16 @@ impl Engine {
         request: proto::ListStateMachinesRequest,
     ) -> Result<proto::ListStateMachinesResponse, ApiError> {
         request.check_limits()?;
-        let (machines, next_token) =
-            self.page_of::<MachineDocument>(request.max_results, request.next_token).await?;
+        let shows_all = !request.only_visible();
+        let is_shown = |machine: &Stored<MachineDocument>| {
+            shows_all
+                || viewer_may(
+                    "states:DescribeStateMachine",
+                    &self.identity().machine_arn(&machine.name),
+                    &machine.tags,
+                )
+        };
+        let (machines, next_token) = self.page_of(request.max_results, request.next_token, is_shown).await?;
         let items = machines.into_iter().map(|machine| proto::StateMachineListItem {
             state_machine_arn: self.identity().machine_arn(&machine.name),
             r#type: type_of(&machine).into(),
@@ -34,8 +46,17 @@ impl Engine {
         request: proto::ListActivitiesRequest,
     ) -> Result<proto::ListActivitiesResponse, ApiError> {
         request.check_limits()?;
+        let shows_all = !request.only_visible();
+        let is_shown = |activity: &Stored<ActivityDocument>| {
+            shows_all
+                || viewer_may(
+                    "states:DescribeActivity",
+                    &self.identity().activity_arn(&activity.name),
+                    &activity.tags,
+                )
+        };
         let (activities, next_token) =
-            self.page_of::<ActivityDocument>(request.max_results, request.next_token).await?;
+            self.page_of(request.max_results, request.next_token, is_shown).await?;
         let items = activities.into_iter().map(|activity| proto::ActivityListItem {
             activity_arn: self.identity().activity_arn(&activity.name),
             creation_date: Some(timestamp(activity.created_at)),
@@ -77,10 +98,19 @@ impl Engine {
         &self,
         max_results: i32,
         token: Option<String>,
+        is_shown: impl Fn(&Stored<T>) -> bool,
     ) -> Result<(Vec<Stored<T>>, Option<String>), ApiError> {
         let page = Page::<String>::new(T::KIND.into(), max_results, token.as_deref())?;
-        let documents = self.documents(page.after.as_deref().unwrap_or_default(), page.fetch_limit()).await?;
-        Ok(page.cut(documents, |stored| stored.name.clone()))
+        let (mut after, mut limit) = (page.after.clone().unwrap_or_default(), page.fetch_limit());
+        let mut shown = Vec::new();
+        while shown.len() <= page.size() {
+            let read = self.documents::<T>(&after, limit).await?;
+            let next = read.get(limit as usize - 1).map(|last| last.name.clone());
+            shown.extend(read.into_iter().filter(&is_shown));
+            let Some(next) = next else { break };
+            (after, limit) = (next, SIFTED_PER_READ);
+        }
+        Ok(page.cut(shown, |stored| stored.name.clone()))
     }
 
     pub(super) fn execution_item(&self, record: ExecutionRecord) -> proto::ExecutionListItem {

@@ -9,10 +9,11 @@ use super::executions::wire_status;
 use super::listing::version_and_alias;
 use super::machines::type_not_supported;
 use super::paging::Page;
-use crate::catalog::MachineDocument;
+use crate::authorization::viewer_may;
+use crate::catalog::{MachineDocument, Stored};
 use crate::runtime::STATUSES;
 use crate::search::{FIELDS_MAX, Found, Search, Searched, TAG, VALUE_BYTES_MAX};
-use crate::{ApiError, Engine, MachineArn, check_name};
+use crate::{ApiError, Engine, ErrorKind, MachineArn, check_name};
 
 impl Engine {
     pub async fn search_executions(
@@ -20,22 +21,28 @@ impl Engine {
         request: proto::SearchExecutionsRequest,
     ) -> Result<proto::SearchExecutionsResponse, ApiError> {
         request.check_limits()?;
+        let only_visible = request.only_visible();
         let filter = request.filter.unwrap_or_default();
-        let listing = format!("search for {}", serde_json::json!(filter));
+        // A token is a place in time, so it holds while a window such as "the last hour" moves.
+        let timeless = ExecutionFilter { since: None, until: None, ..filter.clone() };
+        let listing = format!("search for {}", serde_json::json!(timeless));
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
-        let search = self.read_filter(&filter, &STATUSES).await?;
+        let search = self.read_filter_for(&filter, &STATUSES, only_visible).await?;
         let result = self.search_page(&search, page.after, page.size()).await?;
-        let item = |Found { record, facts }| proto::FoundExecution {
+        Ok(proto::SearchExecutionsResponse {
+            executions: result.found.into_iter().map(|found| self.found_item(found)).collect(),
+            next_token: result.next.map(|place| page.token_after(&place)),
+            searched_to: result.next.map(|(date, _)| timestamp(date)),
+        })
+    }
+
+    pub(super) fn found_item(&self, Found { record, facts }: Found) -> proto::FoundExecution {
+        proto::FoundExecution {
             execution: Some(self.execution_item(record)),
             error: facts.error,
             state_names: facts.states,
             input_fields: facts.fields,
-        };
-        Ok(proto::SearchExecutionsResponse {
-            executions: result.found.into_iter().map(item).collect(),
-            next_token: result.next.map(|place| page.token_after(&place)),
-            searched_to: result.next.map(|(date, _)| timestamp(date)),
-        })
+        }
     }
 
     /// A search among the executions that have one of `statuses`.
@@ -43,6 +50,15 @@ impl Engine {
         &self,
         filter: &'a ExecutionFilter,
         statuses: &[Status],
+    ) -> Result<Search<'a>, ApiError> {
+        self.read_filter_for(filter, statuses, false).await
+    }
+
+    async fn read_filter_for<'a>(
+        &self,
+        filter: &'a ExecutionFilter,
+        statuses: &[Status],
+        only_visible: bool,
     ) -> Result<Search<'a>, ApiError> {
         filter.name_prefix.as_deref().map(check_name).transpose()?;
         if filter.input_fields.len() > FIELDS_MAX {
@@ -73,7 +89,10 @@ impl Engine {
                 (Searched::new(&machine, filter).into_iter().collect(), version_and_alias(qualifier))
             }
             None => {
-                let machines = self.all_documents::<MachineDocument>().await?;
+                let mut machines = self.all_documents::<MachineDocument>().await?;
+                if only_visible {
+                    self.keep_searchable(&mut machines)?;
+                }
                 let standard = machines.iter().filter(|machine| !machine.is_express);
                 (standard.filter_map(|machine| Searched::new(machine, filter)).collect(), (None, None))
             }
@@ -86,5 +105,20 @@ impl Engine {
             )));
         }
         Ok(Search { filter, machines, statuses: wanted, version, alias })
+    }
+
+    /// Refuses a caller who may search none, for whom "no executions" would be untrue.
+    fn keep_searchable(&self, machines: &mut Vec<Stored<MachineDocument>>) -> Result<(), ApiError> {
+        const ACTIONS: [&str; 2] = ["states:DescribeStateMachine", "states:SearchExecutions"];
+        let has_any = !machines.is_empty();
+        machines.retain(|machine| {
+            let arn = self.identity().machine_arn(&machine.name);
+            ACTIONS.into_iter().all(|action| viewer_may(action, &arn, &machine.tags))
+        });
+        if has_any && machines.is_empty() {
+            let message = format!("No policy allows you {} on any state machine", ACTIONS.join(" and "));
+            return Err(ApiError::new(ErrorKind::AccessDeniedException, message));
+        }
+        Ok(())
     }
 }

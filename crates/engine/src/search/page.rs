@@ -56,7 +56,7 @@ impl Engine {
         Ok(Page { found: pager.found, next: has_more.then_some(pager.cursor) })
     }
 
-    async fn states_of_running(&self, execution: Uuid) -> Result<Vec<String>, ApiError> {
+    pub(crate) async fn states_of_running(&self, execution: Uuid) -> Result<Vec<String>, ApiError> {
         Ok(match self.read_execution(execution).await {
             Ok(Some(execution)) if execution.standing().status == Status::Running => {
                 names(&execution.current_states())

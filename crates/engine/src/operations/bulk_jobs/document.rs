@@ -1,7 +1,7 @@
 //! The stored form of a bulk job. As with every document, add only fields that have a default.
 
 use serde::{Deserialize, Serialize};
-use stepwell_client::proto::{self, BulkAction, BulkJobStatus, ExecutionFilter};
+use stepwell_client::proto::{self, BulkAction, BulkCounts, BulkJobStatus, ExecutionFilter};
 use stepwell_client::timestamp;
 use stepwell_interpreter::{Failure, Status};
 use stepwell_store::Place;
@@ -23,6 +23,10 @@ pub(super) struct Job {
     /// The job passes over its matches twice: to count them, and then to act.
     pub counted: i64,
     pub cursor: Option<Place>,
+    /// Where it is among its matches, which counting stores. Since format 2: an older job searches for
+    /// them again to act, and has `counted` and `cursor` instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
     pub has_found_all: bool,
     /// Chosen, and perhaps acted on already, but not yet counted.
     pub batch: Vec<Chosen>,
@@ -34,6 +38,12 @@ pub(super) struct Job {
     pub held_until: i64,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Position {
+    pub part: u32,
+    pub index: usize,
+}
+
 /// An execution as the job found it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Chosen {
@@ -43,9 +53,31 @@ pub(super) struct Chosen {
 }
 
 /// Bears the name of a job that may not have ended, so that workers need not read all the others.
+/// It stays for as long as any of the job's matches are stored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Unfinished {
     pub created_at: i64,
+    /// Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+}
+
+/// The matches of a job that is yet to be started. The job will have the plan's id.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub action: i32,
+    pub filter: ExecutionFilter,
+    /// Set once all are stored.
+    pub counts: Option<BulkCounts>,
+    pub is_taken: bool,
+}
+
+/// The statuses that an action can apply to.
+pub(super) fn statuses_for(action: BulkAction) -> &'static [Status] {
+    match action {
+        BulkAction::Stop => &[Status::Running],
+        _ => &[Status::Failed, Status::TimedOut, Status::Aborted],
+    }
 }
 
 impl Document for Job {
@@ -54,6 +86,12 @@ impl Document for Job {
 
 impl Document for Unfinished {
     const KIND: &'static str = "unfinished-bulk-job";
+}
+
+impl Unfinished {
+    pub fn is_open_plan(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| !plan.is_taken)
+    }
 }
 
 impl Job {
@@ -67,10 +105,18 @@ impl Job {
     }
 
     pub fn statuses(&self) -> &'static [Status] {
-        match self.shown.action() {
-            BulkAction::Stop => &[Status::Running],
-            _ => &[Status::Failed, Status::TimedOut, Status::Aborted],
+        if self.shown.excludes_aborted() {
+            &[Status::Failed, Status::TimedOut]
+        } else {
+            statuses_for(self.shown.action())
         }
+    }
+
+    /// Ends the counting, and turns to the first match.
+    pub fn set_counts(&mut self, BulkCounts { running, failed, timed_out, aborted }: BulkCounts) {
+        let aborted = if self.shown.excludes_aborted() { 0 } else { aborted };
+        self.shown.matched_count = Some(running + failed + timed_out + aborted);
+        self.position = Some(Position::default());
     }
 
     /// Acting on an execution moves its date past the job's start, where the job cannot meet it again.

@@ -1,6 +1,8 @@
 //! Redriving or stopping in bulk. A job is one document, which any worker carries forward.
 
 mod document;
+mod matches;
+mod plans;
 mod worker;
 
 use std::cmp::Reverse;
@@ -8,17 +10,21 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, BulkAction, BulkJobStatus};
+use stepwell_client::proto::{self, BulkAction, BulkJobStatus, ExecutionFilter, ExecutionStatus};
 use stepwell_client::timestamp;
 use stepwell_interpreter::Failure;
 use uuid::{Builder, Uuid};
 
-use self::document::{Job, Unfinished};
+use self::document::{Job, Position, Unfinished};
+use self::matches::matches_gone;
 use super::executions::check_client_token;
 use super::paging::Page;
 use crate::catalog::{Stored, to_bytes};
 use crate::runtime::patiently;
 use crate::{ApiError, Caller, Engine, ErrorKind};
+
+/// The format that brought plans, and jobs that store their matches.
+const STORED_MATCHES_FORMAT: i32 = 2;
 
 const RATE_DEFAULT: f64 = 10.0;
 const RATE_MIN: f64 = 0.001;
@@ -36,19 +42,25 @@ impl Engine {
     ) -> Result<proto::StartBulkJobResponse, ApiError> {
         request.check_limits()?;
         check_client_token(request.client_token())?;
-        let job = self.new_job(request).await?;
-        let id = &job.shown.job_id;
+        let is_planned = request.plan_id.is_some();
+        let mut job = self.new_job(request).await?;
+        let id = &job.shown.job_id.clone();
         loop {
             if let Some(earlier) = self.document::<Job>(id).await? {
                 if !is_repeat(&earlier, &job) {
-                    let message = "The clientToken was used for another bulk job";
+                    let message = "The clientToken or the plan was used for another bulk job";
                     return Err(ApiError::new(ErrorKind::ConflictException, message));
                 }
                 return Ok(proto::StartBulkJobResponse { job: Some(earlier.shown.clone()) });
             }
             self.make_room_for_job().await?;
             // First, so that workers find the job if this node dies.
-            self.put_uncached(id, None, &Unfinished { created_at: job.started_at }).await?;
+            if let Some(filter) = job.shown.filter.as_ref().filter(|_| is_planned) {
+                let counts = self.take_plan(id, job.shown.action, filter).await?;
+                job.set_counts(counts);
+            } else {
+                self.put_uncached(id, None, &Unfinished { created_at: job.started_at, plan: None }).await?;
+            }
             if self.put_uncached(id, None, &job).await? {
                 self.work_on_job(id.clone());
                 return Ok(proto::StartBulkJobResponse { job: Some(job.shown) });
@@ -106,12 +118,18 @@ impl Engine {
 
     async fn new_job(&self, request: proto::StartBulkJobRequest) -> Result<Job, ApiError> {
         let (action, rate) = (request.action(), request.rate.unwrap_or(RATE_DEFAULT));
-        let proto::StartBulkJobRequest { filter, onto_state_machine_arn, error, cause, client_token, .. } =
-            request;
+        let includes_aborted = request.include_aborted();
+        let proto::StartBulkJobRequest {
+            filter,
+            onto_state_machine_arn,
+            error,
+            cause,
+            client_token,
+            plan_id,
+            ..
+        } = request;
         let refuse = |message: &str| Err(ApiError::validation(message));
-        let Some(filter) = filter else {
-            return refuse("A bulk job needs a filter. An empty one takes every machine");
-        };
+        let filter = required(filter)?;
         if rate < RATE_MIN {
             return refuse(&format!("The rate must be at least {RATE_MIN} executions a second"));
         }
@@ -119,6 +137,17 @@ impl Engine {
         if action == BulkAction::Redrive && failure != Failure::default() {
             return refuse("error and cause can be set only with STOP");
         }
+        if includes_aborted && action != BulkAction::Redrive {
+            return refuse("includeAborted can be set only with REDRIVE");
+        }
+        let excludes_aborted = action == BulkAction::Redrive
+            && filter.status() == ExecutionStatus::Unspecified
+            && !includes_aborted;
+        if excludes_aborted {
+            let what = "A bulk redrive with neither a status nor includeAborted";
+            self.require_format(STORED_MATCHES_FORMAT, what).await?;
+        }
+        let stores_matches = self.may_write_format(STORED_MATCHES_FORMAT);
         let destination = match (onto_state_machine_arn.clone(), &filter.state_machine_arn) {
             (None, _) => None,
             (Some(onto), Some(arn)) if action == BulkAction::Redrive => {
@@ -128,7 +157,11 @@ impl Engine {
         };
         let (now, requested_by) =
             (self.clock.now(), Caller::current().principal.map(|name| name.to_string()));
-        let id = client_token.map_or_else(|| self.entropy.uuid(), |token| id_for(&requested_by, &token));
+        let id = match (plan_id, client_token) {
+            (Some(plan_id), _) => plan_id.parse().map_err(|_| matches_gone())?,
+            (None, Some(token)) => id_for(&requested_by, &token),
+            (None, None) => self.entropy.uuid(),
+        };
         let shown = proto::BulkJob {
             job_id: id.to_string(),
             status: BulkJobStatus::Running.into(),
@@ -138,9 +171,12 @@ impl Engine {
             onto_state_machine_arn,
             requested_by,
             start_date: Some(timestamp(now)),
+            skipped_count: stores_matches.then_some(0),
+            excludes_aborted: excludes_aborted.then_some(true),
             ..Default::default()
         };
-        let job = Job { shown, started_at: now, destination, failure, ..Job::default() };
+        let position = stores_matches.then(Position::default);
+        let job = Job { shown, position, started_at: now, destination, failure, ..Job::default() };
         self.read_filter(&job.filter(), job.statuses()).await?;
         Ok(job)
     }
@@ -172,6 +208,10 @@ impl Engine {
     }
 }
 
+fn required(filter: Option<ExecutionFilter>) -> Result<ExecutionFilter, ApiError> {
+    filter.ok_or_else(|| ApiError::validation("A bulk job needs a filter. An empty one takes every machine"))
+}
+
 fn place_of(job: &Stored<Job>) -> (i64, String) {
     (job.started_at, job.name.clone())
 }
@@ -183,7 +223,14 @@ fn id_for(principal: &Option<String>, client_token: &str) -> Uuid {
 
 fn is_repeat(earlier: &Job, job: &Job) -> bool {
     let request = |Job { shown, failure, .. }: &Job| {
-        to_bytes(&(shown.action, &shown.filter, shown.rate, &shown.onto_state_machine_arn, failure))
+        to_bytes(&(
+            shown.action,
+            &shown.filter,
+            shown.excludes_aborted,
+            shown.rate,
+            &shown.onto_state_machine_arn,
+            failure,
+        ))
     };
     request(earlier) == request(job)
 }

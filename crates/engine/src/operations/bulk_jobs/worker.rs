@@ -3,13 +3,15 @@
 //! A batch is written down before it is acted on, and counted in the next write. After a crash it is
 //! sent again. Each request holds the redrive count that the job saw, so a second one changes nothing.
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use stepwell_client::proto::{BulkAction, BulkJobStatus, BulkRefusal, FixDetails};
 use stepwell_interpreter::{Stimulus, Verdict};
+use stepwell_store::{ExecutionRecord, RUNNING};
 
-use super::document::{Chosen, Job, Unfinished};
+use super::document::{Chosen, Job, Position, Unfinished};
+use super::plans::PLAN_LIFE_MS;
 use crate::operations::fixes::Proposal;
-use crate::search::Found;
+use crate::search::Search;
 use crate::{ApiError, Engine, ErrorKind};
 
 const BATCHES_PER_SECOND: f64 = 5.0;
@@ -22,16 +24,33 @@ const HOLD_MARGIN_MS: i64 = 2_000;
 /// Outlasts the request that writes a job after its marker.
 const MARKER_LIFE_MS: i64 = 10 * 60 * 1000;
 
+enum Outcome {
+    Done,
+    /// Since the job found it.
+    Changed,
+}
+
 impl Engine {
-    /// Takes up the jobs that no worker holds.
+    /// Takes up the jobs that no worker holds, and removes what ended jobs and old plans have left.
     pub(crate) async fn resume_bulk_jobs(&self) -> Result<(), ApiError> {
         for marker in self.all_documents::<Unfinished>().await? {
             let now = self.clock.now();
+            if marker.is_open_plan() {
+                if now >= marker.created_at + PLAN_LIFE_MS {
+                    self.drop_plan(&marker).await?;
+                }
+                continue;
+            }
             match self.document::<Job>(&marker.name).await? {
                 Some(job) if job.is_running() && job.held_until <= now => self.work_on_job(marker.name),
-                Some(job) if job.is_running() => {}
+                // The holder of one that was cancelled may still be writing a part.
+                Some(job) if job.is_running() || now < job.held_until => {}
                 None if now < marker.created_at + MARKER_LIFE_MS => {}
-                _ => _ = self.delete_document(&marker).await?,
+                _ => {
+                    if self.delete_some_parts(&marker.name).await? {
+                        self.delete_document(&marker).await?;
+                    }
+                }
             }
         }
         Ok(())
@@ -92,28 +111,86 @@ impl Engine {
     async fn search_on(&self, job: &mut Job) -> Result<(), ApiError> {
         let (filter, began_at) = (job.filter(), self.clock.now());
         let search = self.read_filter(&filter, job.statuses()).await?;
-        let is_counting = job.shown.matched_count.is_none();
-        let size = if is_counting {
-            COUNTED_PER_WRITE
-        } else {
-            (job.shown.rate / BATCHES_PER_SECOND).ceil() as usize
+        let size = (job.shown.rate / BATCHES_PER_SECOND).ceil() as usize;
+        let records = match job.position {
+            Some(position) if job.shown.matched_count.is_none() => {
+                let part = self.add_part(&job.shown.job_id, position.part, &search).await?;
+                job.position = Some(Position { part: position.part + 1, index: 0 });
+                if part.next.is_none() {
+                    job.set_counts(part.counts);
+                }
+                Vec::new()
+            }
+            Some(position) => self.next_stored_matches(job, position, size).await?,
+            None => self.next_searched_matches(job, &search, size).await?,
         };
-        let page = self.search_page(&search, job.cursor, size).await?;
+        let choose = |record: ExecutionRecord| Chosen {
+            id: record.id,
+            arn: self.identity().execution_arn(&record.summary.machine_name, &record.summary.name),
+            redrive_count: record.summary.redrive_count,
+        };
+        job.batch = records.into_iter().map(choose).collect();
+        job.next_batch_at = began_at + (job.batch.len() as f64 * 1000.0 / job.shown.rate).ceil() as i64;
+        Ok(())
+    }
+
+    /// Counts as skipped those that are no longer as they were found.
+    async fn next_stored_matches(
+        &self,
+        job: &mut Job,
+        position: Position,
+        size: usize,
+    ) -> Result<Vec<ExecutionRecord>, ApiError> {
+        let part = self.part(&job.shown.job_id, position.part).await?;
+        let (mut taken, mut index) = (Vec::new(), position.index);
+        while let Some(one) = part.matches.get(index).filter(|_| taken.len() < size) {
+            if job.statuses().iter().any(|status| one.has_status(*status)) {
+                taken.push(one);
+            }
+            index += 1;
+        }
+        let (records, state) = (self.unchanged(&taken).await?, job.filter().state_name);
+        let checks = records.into_iter().map(|record| self.if_still_in(state.as_ref(), record));
+        let records: Vec<_> = try_join_all(checks).await?.into_iter().flatten().collect();
+        *job.shown.skipped_count.get_or_insert(0) += (taken.len() - records.len()) as i64;
+        let is_spent = index >= part.matches.len();
+        job.position = Some(if is_spent {
+            Position { part: position.part + 1, index: 0 }
+        } else {
+            Position { index, ..position }
+        });
+        job.has_found_all = is_spent && part.next.is_none();
+        Ok(records)
+    }
+
+    /// A running execution changes state without a change to its listing.
+    async fn if_still_in(
+        &self,
+        state: Option<&String>,
+        record: ExecutionRecord,
+    ) -> Result<Option<ExecutionRecord>, ApiError> {
+        let Some(state) = state.filter(|_| record.summary.status == RUNNING) else { return Ok(Some(record)) };
+        Ok(self.states_of_running(record.id).await?.contains(state).then_some(record))
+    }
+
+    /// For a job of format 1. It gives none while the job is counting.
+    async fn next_searched_matches(
+        &self,
+        job: &mut Job,
+        search: &Search<'_>,
+        size: usize,
+    ) -> Result<Vec<ExecutionRecord>, ApiError> {
+        let is_counting = job.shown.matched_count.is_none();
+        let page =
+            self.search_page(search, job.cursor, if is_counting { COUNTED_PER_WRITE } else { size }).await?;
         job.cursor = page.next;
         if is_counting {
             job.counted += page.found.len() as i64;
             job.shown.matched_count = page.next.is_none().then_some(job.counted);
-        } else {
-            let choose = |Found { record, .. }| Chosen {
-                id: record.id,
-                arn: self.identity().execution_arn(&record.summary.machine_name, &record.summary.name),
-                redrive_count: record.summary.redrive_count,
-            };
-            job.batch = page.found.into_iter().map(choose).collect();
-            job.has_found_all = page.next.is_none();
-            job.next_batch_at = began_at + (job.batch.len() as f64 * 1000.0 / job.shown.rate).ceil() as i64;
+            return Ok(Vec::new());
         }
-        Ok(())
+        job.has_found_all = page.next.is_none();
+        Ok(page.found.into_iter().map(|found| found.record).collect())
     }
 
     async fn act_on_batch(&self, job: &mut Job) -> Result<(), ApiError> {
@@ -121,38 +198,45 @@ impl Engine {
         let outcomes = join_all(batch.iter().map(|chosen| self.act_on(job, chosen))).await;
         for (chosen, outcome) in batch.into_iter().zip(outcomes) {
             match outcome {
-                Ok(()) => job.shown.done_count += 1,
+                Ok(Outcome::Done) => job.shown.done_count += 1,
+                Ok(Outcome::Changed) => match &mut job.shown.skipped_count {
+                    Some(count) => *count += 1,
+                    None => note_refusal(
+                        job,
+                        chosen,
+                        "The execution closed or was redriven after the job found it".into(),
+                    ),
+                },
                 Err(error) if is_transient(&error) => return Err(error),
-                Err(error) => {
-                    job.shown.refused_count += 1;
-                    if job.shown.refusals.len() < REFUSALS_KEPT_MAX {
-                        job.shown
-                            .refusals
-                            .push(BulkRefusal { execution_arn: chosen.arn, reason: error.message });
-                    }
-                }
+                Err(error) => note_refusal(job, chosen, error.message),
             }
         }
         Ok(())
     }
 
-    async fn act_on(&self, job: &Job, chosen: &Chosen) -> Result<(), ApiError> {
-        let changed = || ApiError::validation("The execution closed or was redriven after the job found it");
+    async fn act_on(&self, job: &Job, chosen: &Chosen) -> Result<Outcome, ApiError> {
         if job.shown.action() == BulkAction::Stop {
             let (failure, redrive_count) = (job.failure.clone(), chosen.redrive_count.unsigned_abs());
             let verdict = self.deliver(chosen.id, Stimulus::StopAsSeen { failure, redrive_count }).await?;
-            return matches!(verdict, Verdict::Applied).then_some(()).ok_or_else(changed);
+            return Ok(if matches!(verdict, Verdict::Applied) { Outcome::Done } else { Outcome::Changed });
         }
         let mut record = self.execution_record(&chosen.arn).await?;
         if record.id != chosen.id {
-            return Err(changed());
+            return Ok(Outcome::Changed);
         }
         record.summary.redrive_count = chosen.redrive_count;
         let (requested_by, id) = (job.shown.requested_by.clone(), &job.shown.job_id);
         let details = FixDetails { requested_by, bulk_job_id: Some(id.clone()), ..FixDetails::default() };
         let proposal = Proposal { destination: job.destination.clone(), correction: None, details };
         // By the token, a batch that is sent again learns which redrives were its own.
-        self.apply_fix(&record, proposal, Some(id.clone())).await.map(drop)
+        self.apply_fix(&record, proposal, Some(id.clone())).await.map(|_| Outcome::Done)
+    }
+}
+
+fn note_refusal(job: &mut Job, chosen: Chosen, reason: String) {
+    job.shown.refused_count += 1;
+    if job.shown.refusals.len() < REFUSALS_KEPT_MAX {
+        job.shown.refusals.push(BulkRefusal { execution_arn: chosen.arn, reason });
     }
 }
 

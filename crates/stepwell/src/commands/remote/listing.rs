@@ -18,6 +18,9 @@ pub struct List {
     /// Only the executions with this status
     #[arg(long, ignore_case = true, requires = "machine")]
     status: Option<Status>,
+    /// List every machine, not only those that you may describe
+    #[arg(long, conflicts_with = "machine")]
+    all_machines: bool,
     #[command(flatten)]
     limit: Limit,
 }
@@ -26,9 +29,9 @@ impl Action for List {
     async fn run(self, session: &Session) -> Result<ExitCode> {
         let server = &session.server;
         let Some(machine) = &self.machine else {
-            let machines = self
-                .limit
-                .apply(server.list(ListStateMachinesRequest::default(), self.limit.to_fetch()).await?);
+            let request =
+                ListStateMachinesRequest { only_visible: Some(!self.all_machines), ..Default::default() };
+            let machines = self.limit.apply(server.list(request, self.limit.to_fetch()).await?);
             let rows = machines.iter().map(|machine| {
                 [machine.name.clone(), name_of(machine.r#type()), date(machine.creation_date)]
             });

@@ -1,15 +1,16 @@
 //! `stepwell search`, and the filter that it shares with `stepwell bulk`.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use clap::Args;
-use miette::Result;
+use miette::{Result, bail};
 use stepwell_client::Timestamp;
 use stepwell_client::proto::{ExecutionFilter, FoundExecution, SearchExecutionsRequest};
 
 use super::connection::Connection;
 use super::listing::execution_row;
-use super::terminal::{shortened, table};
+use super::terminal::{plain, shortened, table};
 use super::values::{self, Limit, Status};
 use super::{Action, Session};
 
@@ -44,6 +45,12 @@ pub struct Filter {
 
 impl Filter {
     pub(super) async fn resolve(self, server: &Connection) -> Result<ExecutionFilter> {
+        let mut input_fields = BTreeMap::new();
+        for (path, value) in self.fields {
+            if input_fields.insert(path.clone(), value).is_some() {
+                bail!("--field gives {} twice, and a field has one value", plain(&path));
+            }
+        }
         Ok(ExecutionFilter {
             state_machine_arn: match &self.machine {
                 Some(machine) => Some(server.machine_arn(machine).await?),
@@ -55,7 +62,7 @@ impl Filter {
             name_prefix: self.name_prefix,
             error: self.error,
             state_name: self.state,
-            input_fields: self.fields.into_iter().collect(),
+            input_fields,
         })
     }
 }
@@ -71,19 +78,14 @@ pub struct Search {
 impl Action for Search {
     async fn run(self, session: &Session) -> Result<ExitCode> {
         let filter = self.filter.resolve(&session.server).await?;
-        show(session, &self.limit.apply(find(&session.server, filter, self.limit.to_fetch()).await?))
+        let request =
+            SearchExecutionsRequest { filter: Some(filter), only_visible: Some(true), ..Default::default() };
+        let found = self.limit.apply(session.server.list(request, self.limit.to_fetch()).await?);
+        session.show(&found, || found_table(&found))
     }
 }
 
-pub(super) async fn find(
-    server: &Connection,
-    filter: ExecutionFilter,
-    limit: usize,
-) -> Result<Vec<FoundExecution>> {
-    Ok(server.list(SearchExecutionsRequest { filter: Some(filter), ..Default::default() }, limit).await?)
-}
-
-pub(super) fn show(session: &Session, found: &[FoundExecution]) -> Result<ExitCode> {
+pub(super) fn found_table(found: &[FoundExecution]) -> String {
     let rows = found.iter().filter_map(|found| {
         let [name, status, started, took] = execution_row(found.execution.as_ref()?);
         let fields: Vec<_> =
@@ -92,7 +94,5 @@ pub(super) fn show(session: &Session, found: &[FoundExecution]) -> Result<ExitCo
         let [error, fields] = [found.error(), &fields.join(" ")].map(|text| shortened(text, CELL_CHARS_MAX));
         Some([name, status, started, took, state, error, fields])
     });
-    session.show(&found, || {
-        table(["EXECUTION", "STATUS", "STARTED", "DURATION", "STATE", "ERROR", "FIELDS"], rows)
-    })
+    table(["EXECUTION", "STATUS", "STARTED", "DURATION", "STATE", "ERROR", "FIELDS"], rows)
 }

@@ -1,0 +1,114 @@
+//! The executions that a job or a plan counted, stored so that the job acts on no others.
+//!
+//! They are kept in numbered parts. A part is written once and says where the next begins, so all who
+//! count at the same time agree. Parts are large, and go round the catalog's cache.
+
+use serde::{Deserialize, Serialize};
+use stepwell_client::proto::BulkCounts;
+use stepwell_interpreter::Status;
+use stepwell_store::{ExecutionRecord, Listed, Place};
+
+use crate::catalog::{Document, from_bytes};
+use crate::runtime::{status_code, status_of};
+use crate::search::{Found, Search};
+use crate::{ApiError, Engine};
+
+const MATCHES_PER_PART: usize = 1000;
+const PARTS_DELETED_AT_ONCE: u32 = 16;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub matches: Vec<Match>,
+    /// With those of the parts before it.
+    pub counts: BulkCounts,
+    /// Unset in the last part.
+    pub next: Option<Place>,
+}
+
+impl Document for Part {
+    const KIND: &'static str = "bulk-job-part";
+}
+
+/// An execution's place, status, machine and name. A tuple, since there can be millions.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Match(Place, i16, String, String);
+
+impl Match {
+    pub fn has_status(&self, status: Status) -> bool {
+        self.1 == status_code(status)
+    }
+}
+
+impl Engine {
+    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Part, ApiError> {
+        let stored = self.store.resource(Part::KIND, &part_name(id, number)).await?;
+        from_bytes(&stored.ok_or_else(matches_gone)?.body)
+    }
+
+    /// Searches on from the part before. If the part is there already, that one stands.
+    pub(super) async fn add_part(
+        &self,
+        id: &str,
+        number: u32,
+        search: &Search<'_>,
+    ) -> Result<Part, ApiError> {
+        let (mut counts, cursor) = match number.checked_sub(1) {
+            Some(previous) => {
+                let Part { counts, next, .. } = self.part(id, previous).await?;
+                (counts, Some(next.ok_or_else(ApiError::invalid_token)?))
+            }
+            None => Default::default(),
+        };
+        let page = self.search_page(search, cursor, MATCHES_PER_PART).await?;
+        let mut matches = Vec::new();
+        for Found { record, .. } in page.found {
+            match status_of(&record.summary) {
+                Status::Running => counts.running += 1,
+                Status::Failed => counts.failed += 1,
+                Status::TimedOut => counts.timed_out += 1,
+                Status::Aborted => counts.aborted += 1,
+                Status::Succeeded => continue,
+            }
+            let Listed { place, status, machine_name, name } = record.listed();
+            matches.push(Match(place, status, machine_name, name));
+        }
+        let part = Part { matches, counts, next: page.next };
+        if self.put_uncached(&part_name(id, number), None, &part).await? {
+            Ok(part)
+        } else {
+            self.part(id, number).await
+        }
+    }
+
+    /// Those that have not closed, been redriven or been removed since they were counted.
+    pub(super) async fn unchanged(&self, matches: &[&Match]) -> Result<Vec<ExecutionRecord>, ApiError> {
+        let mut listed = Vec::new();
+        for Match(place, status, machine_name, name) in matches {
+            listed.push(Listed {
+                place: *place,
+                status: *status,
+                machine_name: machine_name.clone(),
+                name: name.clone(),
+            });
+        }
+        Ok(if listed.is_empty() { Vec::new() } else { self.store.records(&listed).await? })
+    }
+
+    /// Says whether those were the last.
+    pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool, ApiError> {
+        let mut parts = self.store.resources(Part::KIND, id, PARTS_DELETED_AT_ONCE).await?;
+        parts.retain(|part| part.name.starts_with(id));
+        for part in &parts {
+            self.store.delete_resource(Part::KIND, &part.name, part.generation).await?;
+        }
+        Ok(parts.len() < PARTS_DELETED_AT_ONCE as usize)
+    }
+}
+
+fn part_name(id: &str, number: u32) -> String {
+    format!("{id}/{number}")
+}
+
+pub(super) fn matches_gone() -> ApiError {
+    ApiError::validation("The plan has expired, or has another action or filter. Count the matches again")
+}
