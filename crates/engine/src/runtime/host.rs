@@ -93,6 +93,10 @@ impl Host for NodeHost<'_> {
         if self.holds(call.role_arn.as_deref()) {
             return format!("role:{}", call.role_arn.as_deref().unwrap_or_default()).into();
         }
+        // Routing parses the parameters, which is wasted on an execution that goes back to the database.
+        if self.calls.is_none() {
+            return Arc::clone(&call.state);
+        }
         // Lanes only sort one execution's calls here, so any depth will do.
         self.engine.route(call, 0).lane
     }
