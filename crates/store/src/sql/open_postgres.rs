@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, Row};
 use url::Url;
@@ -29,14 +30,13 @@ impl SqlStore {
     /// Connects and migrates.
     pub async fn postgres(url: &str, options: PostgresOptions) -> Result<Self, OpenError> {
         let PostgresOptions { connections, allows_fsync_off } = options;
-        let (mut options, ssl_modes) = read_url(url)?;
+        let options = read_url(url)?;
         let place = format!("{}:{}", options.get_host(), options.get_port());
-        let mut connection =
-            tokio::time::timeout(CONNECT_PATIENCE, first_connection(&mut options, &ssl_modes))
-                .await
-                .map_err(|_| "no answer".to_owned())
-                .and_then(|connected| connected.map_err(|error| error.to_string()))
-                .map_err(|reason| OpenError::Unreachable { place, reason })?;
+        let mut connection = tokio::time::timeout(CONNECT_PATIENCE, first_connection(&options))
+            .await
+            .map_err(|_| "no answer".to_owned())
+            .and_then(|connected| connected.map_err(|error| error.to_string()))
+            .map_err(|reason| OpenError::Unreachable { place, reason })?;
         let facts =
             "SELECT current_setting('stepwell.direct', true) IS NOT NULL, current_setting('fsync')::bool";
         let facts = connection.fetch_one(facts).await?;
@@ -96,8 +96,8 @@ fn session_setup(is_for_session: bool, allows_fsync_off: bool) -> String {
     )
 }
 
-/// With the modes of TLS to try, strictest first.
-fn read_url(url: &str) -> Result<(PgConnectOptions, Vec<PgSslMode>), OpenError> {
+/// As in libpq, a root certificate is there to be checked, and is then the only one that is trusted.
+fn read_url(url: &str) -> Result<PgConnectOptions, OpenError> {
     if !url.starts_with("postgres") {
         return Err(OpenError::Url("it does not start with postgresql://".into()));
     }
@@ -113,17 +113,20 @@ fn read_url(url: &str) -> Result<(PgConnectOptions, Vec<PgSslMode>), OpenError> 
         (PgSslMode::Disable, _) | (PgSslMode::Allow | PgSslMode::Prefer, None) => None,
         (_, named) => named.map(String::from).or_else(ambient_root),
     };
-    Ok(match (root, mode) {
-        (None, _) => (options, vec![mode]),
-        // sqlx always trusts the public authorities, so this adds none to them.
-        (Some(root), _) if root == "system" => {
-            (options.ssl_root_cert_from_pem(Vec::new()), vec![PgSslMode::VerifyFull])
-        }
-        (Some(root), PgSslMode::VerifyFull) => (options.ssl_root_cert(root), vec![mode]),
-        // As in libpq, a root certificate is there to be checked. Since anyone can have a certificate from
-        // a public authority, the host's name is checked too wherever the server's certificate has it.
-        (Some(root), _) => (options.ssl_root_cert(root), vec![PgSslMode::VerifyFull, PgSslMode::VerifyCa]),
+    Ok(match (root.as_deref(), mode) {
+        (Some("system"), _) => options.ssl_root_cert_from_pem(system_roots()).ssl_mode(PgSslMode::VerifyFull),
+        (Some(root), PgSslMode::VerifyFull) => options.ssl_root_cert(root),
+        (Some(root), _) => options.ssl_root_cert(root).ssl_mode(PgSslMode::VerifyCa),
+        (None, PgSslMode::VerifyCa | PgSslMode::VerifyFull) => options.ssl_root_cert_from_pem(system_roots()),
+        (None, _) => options,
     })
+}
+
+fn system_roots() -> Vec<u8> {
+    let as_pem = |root| {
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(root))
+    };
+    rustls_native_certs::load_native_certs().certs.into_iter().map(as_pem).collect::<String>().into_bytes()
 }
 
 /// Where libpq looks for the root certificate when the URL names none.
@@ -133,24 +136,11 @@ fn ambient_root() -> Option<String> {
     named.or_else(|| Some(usual()?.display().to_string()))
 }
 
-/// Leaves `options` with the first of `ssl_modes` that works. The connection has the setting
-/// `stepwell.direct` only if it leads straight to Postgres: a pooler refuses or drops what it does not know.
-async fn first_connection(
-    options: &mut PgConnectOptions,
-    ssl_modes: &[PgSslMode],
-) -> sqlx::Result<PgConnection> {
-    let mut connected = Err(sqlx::Error::PoolClosed);
-    for mode in ssl_modes {
-        *options = options.clone().ssl_mode(*mode);
-        connected = match options.clone().options([("stepwell.direct", "on")]).connect().await {
-            Err(error) if PARAMETER_REFUSALS.iter().any(|code| has_code(&error, code)) => {
-                options.connect().await
-            }
-            connected => connected,
-        };
-        if !connected.as_ref().is_err_and(|error| error.to_string().contains("certificate")) {
-            break;
-        }
+/// It has the setting `stepwell.direct` only if it leads straight to Postgres: a pooler refuses or drops a
+/// start-up setting that it does not know.
+async fn first_connection(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
+    match options.clone().options([("stepwell.direct", "on")]).connect().await {
+        Err(error) if PARAMETER_REFUSALS.iter().any(|code| has_code(&error, code)) => options.connect().await,
+        connected => connected,
     }
-    connected
 }

@@ -151,6 +151,21 @@ async fn a_root_certificate_that_is_given_is_checked() {
     by_variable.env("PGSSLROOTCERT", &wrong);
     run(by_variable).await.assert_fails_saying(&["certificate"]);
 
+    // The system's authorities count only where no root is named.
+    for (query, is_trusted) in [
+        ("sslmode=verify-full".to_owned(), true),
+        ("sslrootcert=system".into(), true),
+        (format!("sslmode=require&sslrootcert={wrong}"), false),
+    ] {
+        let mut command = migrate(&url, &query);
+        command.env("SSL_CERT_FILE", &right);
+        assert_eq!(run(command).await.exit_code == Some(0), is_trusted, "{query}");
+    }
+    let mut packages = include_str!("../../../../Cargo.lock").split("[[package]]");
+    let has_public_roots =
+        packages.any(|entry| entry.contains(r#"name = "webpki-roots""#) && entry.contains("source"));
+    assert!(!has_public_roots, "sqlx would trust them beside the named root");
+
     // As in libpq, `require` does not need the host's name in the certificate.
     let (unnamed, query) = (url.replace("127.0.0.1", "localhost"), format!("sslrootcert={right}"));
     run(migrate(&unnamed, &format!("sslmode=require&{query}"))).await.success();
