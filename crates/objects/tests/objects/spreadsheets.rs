@@ -59,6 +59,9 @@ async fn a_doubt_names_its_line_and_the_setting() {
         ("Sales, 2024\na;b\n1;2,5\n", "line 1 has one cell and line 2 has more", "COMMA"),
         ("Report\n\na\tb\n1\t2\n", "line 1 has one cell and line 3 has more", "COMMA"),
         ("Report\na|b|c\n1|2|3\n", "line 1 has one cell and line 2 has more", "COMMA"),
+        ("Report\nid|name\n1|a\n", "line 1 has one cell and line 2 has more", "COMMA"),
+        ("Report\na;b;c\n1;2\n3;4\n", "line 1 has one cell and line 2 has more", "COMMA"),
+        (",Report\nid,name\n1,a\n", "line 1 has one cell and line 2 has more", "COMMA"),
         ("sep=;\nReport\na;b\n1;2\n", "line 2 has one cell and line 3 has more", "SEMICOLON"),
         ("Who,,What,\na,b,c,d\n1,2,3,4\n", "line 2 has a value in column 2", "COMMA"),
         (",\na,b\n1,2\n", "line 2 has a value in column 1", "COMMA"),
@@ -69,7 +72,9 @@ async fn a_doubt_names_its_line_and_the_setting() {
         assert_says(outcome.clone(), place);
         assert_says(outcome, &format!("CSVDelimiter to {setting}"));
     }
-    for file in ["1|2\n3|4\n", "1;2;3\n", "tea;1,25\nmilk;0,9\n"] {
+    for file in
+        ["1|2\n3|4\n", "1;2;3\n", "tea;1,25\nmilk;0,9\n", "1\tDoe,John\n", "1;Doe, John\n2;Roe, Jane\n"]
+    {
         assert_says(read(file, given(&["a", "b"])).await, "line 1 may be split by");
     }
     let first_only = json!({"InputType": "CSV", "MaxItems": 1});

@@ -78,7 +78,13 @@ impl Sample {
             return others.iter().find_map(|other| other.doubt_against(&commas)).map_or(Ok(commas), Err);
         };
         if commas.fills_its_columns() && !commas.splits_prose() {
-            let is_plain = commas.agrees() && commas.width() >= best.width() && !commas.splits_only_numbers();
+            // With no header row to go by, commas inside a tab file's values look like delimiters.
+            let may_be_text = columns.is_some()
+                && (best.delimiter == b'\t' || most(&commas.rows, has_space_after_each_delimiter));
+            let is_plain = commas.agrees()
+                && commas.width() >= best.width()
+                && !commas.splits_only_numbers()
+                && !may_be_text;
             return if is_plain { Ok(commas) } else { Err(best.doubt(COMMA)) };
         }
         match agreeing.next() {
@@ -170,7 +176,7 @@ impl Reading {
 
     /// As commas do in `Item;Price, net`.
     fn splits_prose(&self) -> bool {
-        self.header().is_some_and(|header| header.fields.iter().skip(1).all(|name| name.starts_with(' ')))
+        self.header().is_some_and(has_space_after_each_delimiter)
     }
 
     /// As commas do in `tea;1,25`.
@@ -188,8 +194,10 @@ impl Reading {
         let named: Vec<_> = (0..width).filter(|column| has_value(header, *column)).collect();
         let wider = match (width, &named[..]) {
             (1, _) => self.body().iter().find(|row| filled(row) > 1)?,
-            // pandas leaves its index unnamed.
-            (2, [1]) => return None,
+            // pandas leaves its index, of numbers or dates, unnamed.
+            (2, [1]) if self.body().first().is_none_or(|row| has_digit(row.fields.iter().take(1))) => {
+                return None;
+            }
             (_, [name]) => {
                 let is_wider = |row: &&Row| (0..row.fields.len()).any(|at| at != *name && has_value(row, at));
                 self.body().iter().find(is_wider).filter(|row| row.fields.len() == width)?
@@ -211,8 +219,8 @@ impl Reading {
             return self.body().iter().any(is_split).then(|| self.doubt(COMMA));
         }
         // One column of ids such as `auth0|123` is likelier than a title above two.
-        let width = Some(top.fields.len()).filter(|width| self.delimiter != PIPE || *width > 2)?;
-        let is_table = !below.is_empty() && most(below, |row| row.fields.len() == width);
+        let is_id = self.delimiter == PIPE && top.fields.len() == 2 && has_digit(top.fields.iter());
+        let is_table = !is_id && !below.is_empty() && most(below, is_split);
         self.header().filter(|_| is_table).map(|header| title(header, top, COMMA))
     }
 
@@ -264,6 +272,14 @@ fn name_of(delimiter: u8) -> &'static str {
 
 fn has_value(row: &Row, column: usize) -> bool {
     row.fields.get(column).is_some_and(|field| !field.trim().is_empty())
+}
+
+fn has_space_after_each_delimiter(row: &Row) -> bool {
+    row.fields.iter().skip(1).all(|field| field.starts_with(' '))
+}
+
+fn has_digit(mut fields: impl Iterator<Item = impl AsRef<str>>) -> bool {
+    fields.any(|field| field.as_ref().contains(|letter: char| letter.is_ascii_digit()))
 }
 
 /// The number of fields, less the blank ones at the end.
