@@ -8,7 +8,9 @@ use tokio::process::Command;
 
 use crate::http_task::Setting;
 
-const OWN_PREFIXES: [&str; 3] = ["STEPWELL_", "OTEL_", "PGSSL"];
+/// The last three are the secrets of buckets on Azure and Google Cloud.
+const OWN_PREFIXES: [&str; 6] =
+    ["STEPWELL_", "OTEL_", "PGSSL", "AZURE_STORAGE_", "AZURE_CLIENT_SECRET", "GOOGLE_SERVICE_ACCOUNT"];
 
 #[rustfmt::skip]
 const OWN_NAMES: [&str; 20] = [

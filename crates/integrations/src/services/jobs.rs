@@ -74,7 +74,7 @@ impl Optimized<'_> {
         }
     }
 
-    /// Once none is running: the state of the first that did not succeed, or else of the first.
+    /// Once none is running: the state of the first that failed, or else is missing, or else of the first.
     async fn look_at_all(
         self,
         job: &Job,
@@ -89,7 +89,9 @@ impl Optimized<'_> {
                 state => ended.push(state),
             }
         }
-        let decisive = ended.into_iter().min_by_key(|state| matches!(state, JobState::Succeeded(_)));
+        let decisive = ended.into_iter().min_by_key(|state| {
+            (matches!(state, JobState::Succeeded(_)), matches!(state, JobState::Missing(_)))
+        });
         Ok(decisive.unwrap_or_else(|| JobState::Missing(vanished(response))))
     }
 

@@ -14,6 +14,8 @@ pub async fn run_task(task: Optimized<'_>, client: &Client, request: &Request) -
     let response = task.call_with(client, request, request.parameters.value()).await?;
     match items(&response, "/Failures") {
         failures @ [_, ..] if task.pattern != Pattern::Response => {
+            // Nothing would follow those of a `Count` that were placed, and a retry starts them again.
+            _ = task.cancel(client, request, &response).await;
             Err(Fault::failed("AmazonECS.Unknown", Value::from(failures.to_vec()).to_string()).into())
         }
         _ => Ok(response),
