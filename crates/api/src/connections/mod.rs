@@ -145,11 +145,13 @@ where
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let (link, is_stream) = (Arc::clone(&self.0), grpc::streams_replies(request.uri().path()));
+        // What anyone may fetch, the console's files, is in memory once for all readers.
+        let is_shared = request.method() == axum::http::Method::GET && request.uri().path() != "/metrics";
         link.heads.request_arrived();
         request.extensions_mut().insert(link.peer);
         let answered = move |response| {
             link.heads.request_answered();
-            replies::watch(response, link, is_stream)
+            replies::watch(response, link, is_stream, is_shared)
         };
         self.1.call(request).map_ok(answered).boxed()
     }

@@ -25,10 +25,11 @@ impl AsRef<[u8]> for Unsent {
 }
 
 /// A stream has no deadline, since not reading is how its client holds it back.
-pub(super) fn watch(response: Response, link: Arc<Link>, is_stream: bool) -> Response {
+pub(super) fn watch(response: Response, link: Arc<Link>, is_stream: bool, is_shared: bool) -> Response {
     let unsent = move |data: Bytes| {
         let time_allowed = (!is_stream).then(|| PATIENCE + time_for(data.len()));
-        Bytes::from_owner(Unsent { _transfer: link.transfer(PART_WEIGHT + data.len(), time_allowed), data })
+        let bytes = PART_WEIGHT + if is_shared { 0 } else { data.len() };
+        Bytes::from_owner(Unsent { _transfer: link.transfer(bytes, time_allowed), data })
     };
     response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&unsent))))
 }

@@ -41,7 +41,9 @@ pub fn refuse(error: ApiError) -> Response {
 
 pub fn health() -> (Router, Health) {
     let health = Health::default();
-    (route(HealthServer::new(HealthService::from_health_reporter(health.0.clone()))), health)
+    // It is outside the gate, and a request holds only a service's name.
+    let server = HealthServer::new(HealthService::from_health_reporter(health.0.clone()));
+    (route(server.max_decoding_message_size(1 << 10)), health)
 }
 
 pub fn reflection() -> Result<Router, Error> {
