@@ -39,3 +39,20 @@ BEGIN
     RETURN NULL;
 END
 $$;
+
+-- A release of format 1 refuses to start on a version above 1 in schema_migrations. That table is Stepwell's
+-- only if such a release created the database.
+CREATE FUNCTION stepwell_refuse_format_1() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    versions regclass := to_regclass(format('%I.schema_migrations', TG_TABLE_SCHEMA));
+BEGIN
+    IF versions IS NOT NULL THEN
+        EXECUTE format('INSERT INTO %s VALUES (2) ON CONFLICT DO NOTHING', versions);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER refuse_format_1 AFTER UPDATE ON stepwell_cluster FOR EACH ROW
+WHEN (OLD.version = 1 AND NEW.version > 1) EXECUTE FUNCTION stepwell_refuse_format_1();

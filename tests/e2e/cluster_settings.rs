@@ -123,3 +123,21 @@ async fn only_a_command_shortens_the_retention() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_unrecorded_limit_fails_no_execution_that_holds_a_large_variable() {
+    let (deployment, mut first) = serving(Store::Postgres, &["--max-payload-bytes", "1000000"]).await;
+    let keep = json!({"Type": "Pass", "Assign": {"large": "{% $pad('', 400000) %}"}});
+    let definition = machine(&[("Keep", keep), ("Wait", callback()), ("Use", pass("{% $large %}"))]);
+    let arn = first.api.start(&first.api.create("m", &definition).await, "one", &json!({})).await;
+    first.api.event(&arn, "TaskSubmitted").await;
+    first.kill();
+    let as_format_1_left_it = "UPDATE stepwell_cluster SET first_version = 1, settings = NULL";
+    stepwell_testing::Postgres::shared()
+        .query(deployment.database_url.as_ref().unwrap(), as_format_1_left_it);
+
+    let server = deployment.start(&[]).await;
+    let token = &deployment.functions.nth_call(0).await.payload["token"];
+    server.api.call("SendTaskSuccess", json!({"taskToken": token, "output": "{}"})).await;
+    assert!(output_of(&server.api.closed(&arn).await) == " ".repeat(400_000));
+}

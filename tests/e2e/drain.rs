@@ -3,7 +3,7 @@
 use serde_json::json;
 use stepwell_harness::{Deployment, Server, Signal, Store, eventually, history, output_of, until};
 
-use crate::definitions::{callback, machine, task};
+use crate::definitions::{callback, chain, child, machine, pass, task};
 use crate::{deployment, serving};
 
 on_both_stores!(
@@ -135,4 +135,27 @@ async fn abandoned_calls_and_synchronous_executions_are_waited_for() {
     deployment.write("go", "");
     assert!(server.exit_status().await.success());
     assert!(deployment.folder().join("finished").exists());
+}
+
+#[tokio::test]
+async fn a_draining_node_still_hears_of_a_child_s_end() {
+    let (deployment, mut server) = serving(Store::Postgres, PATIENT).await;
+    let api = server.api.clone();
+    let inner = api.create("inner", &machine(&[("Work", task("work"))])).await;
+    let at_gate = |gate: &str| pass(json!({"gate": gate}));
+    let branches = [
+        chain(&[("Short", at_gate("child")), ("Child", child(&inner, ".sync:2"))]),
+        chain(&[("Long", at_gate("drain")), ("Hold", task("work"))]),
+    ];
+    let outer =
+        api.create("outer", &machine(&[("Both", json!({"Type": "Parallel", "Branches": branches}))])).await;
+    let execution_arn = api.start(&outer, "one", &json!({})).await;
+    deployment.functions.nth_call(1).await;
+    api.event(&execution_arn, "TaskSubmitted").await;
+
+    begin_drain(&mut server).await;
+    deployment.functions.open("child");
+    api.event(&execution_arn, "TaskSucceeded").await;
+    deployment.functions.open("drain");
+    assert!(server.exit_status().await.success());
 }

@@ -131,6 +131,7 @@ impl Engine {
         }
         if engine.is_worker() {
             engine.spawn(engine.clone().claim_work());
+            engine.spawn(engine.clone().wake_held());
             engine.spawn(engine.clone().recover_work());
             engine.spawn(engine.clone().reconcile_lease());
             engine.spawn(engine.clone().keep_up());

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use stepwell_json::payload_bytes_max;
 
-use crate::state::ROOT;
 use crate::{Execution, Status};
 
 const MINUTE_MS: i64 = 60 * 1000;
@@ -54,11 +53,10 @@ pub fn frame_bytes_max() -> usize {
 }
 
 impl Execution {
-    /// The bytes of the largest input that it is working on, and its events, if it runs with either past its limit.
+    /// The bytes of the largest payload that it holds, and its events, if it runs with either past its limit.
     pub fn size_past_limits(&self) -> Option<(usize, u32)> {
-        let frames = self.frames.get(ROOT).into_iter().chain(self.frames.attempting());
-        let bytes =
-            frames.map(|frame| frame.input.text().len()).fold(self.start.input.text().len(), usize::max);
+        let held = self.frames.iter().map(|frame| &frame.input).chain(self.variables.values());
+        let bytes = held.map(|payload| payload.text().len()).fold(self.start.input.text().len(), usize::max);
         let events = self.standing.event_count;
         let is_too_long = self.standing.status == Status::Running && events >= events_max();
         (bytes > payload_bytes_max() || is_too_long).then_some((bytes, if is_too_long { events } else { 0 }))

@@ -167,6 +167,9 @@ pub trait Store: Send + Sync {
     /// Shows a reserved offer again from `offered_at`, or with `None` deletes it.
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()>;
 
+    /// The first activity after `after` that has an offer, with the execution of its oldest.
+    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>>;
+
     // Leases and timers.
 
     async fn register(&self, node: NodeId, lease_ms: i64, description: &[u8]) -> Result<Heartbeat>;
@@ -188,6 +191,9 @@ pub trait Store: Send + Sync {
     async fn claim(&self, claim: Claim) -> Result<Claimed>;
 
     async fn held_by(&self, node: NodeId) -> Result<Vec<Uuid>>;
+
+    /// Those that the node holds and that are due or have mail. Unlike a claim, it changes nothing.
+    async fn held_with_news(&self, node: NodeId, now: i64) -> Result<Vec<Uuid>>;
 
     /// In order of id.
     async fn nodes(&self) -> Result<Vec<NodeRecord>>;

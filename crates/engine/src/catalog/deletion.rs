@@ -39,7 +39,18 @@ impl Engine {
             return false;
         };
         let name = start.unlabelled_machine_name();
-        match self.cached_document::<MachineDocument>(name).await {
+        let machine = match self.catalog.lend::<MachineDocument>(name) {
+            Some(machine) => Ok(Some(machine)),
+            // A burst of turns on a cold cache waits for one read, where each would make its own.
+            None => match revision.machine_read.try_write() {
+                Ok(_reading) => self.document(name).await,
+                Err(_) => {
+                    drop(revision.machine_read.read().await);
+                    self.cached_document(name).await
+                }
+            },
+        };
+        match machine {
             Ok(Some(machine)) if !machine.lives_as(id) => {
                 matches!(self.is_machine_deleted(name, id).await, Ok(true))
             }

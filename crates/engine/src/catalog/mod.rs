@@ -82,6 +82,11 @@ struct DocumentCache {
 }
 
 impl Catalog {
+    /// `None` if the caller is to read the store.
+    fn lend<T: Document>(&self, name: &str) -> Option<Arc<Stored<T>>> {
+        self.documents.lock().by_name.get_mut(&(T::KIND, name.to_owned()))?.lend()?.downcast().ok()
+    }
+
     pub fn forget_documents(&self) {
         let mut cache = self.documents.lock();
         cache.epoch += 1;
@@ -114,16 +119,9 @@ impl Engine {
         &self,
         name: &str,
     ) -> Result<Option<Arc<Stored<T>>>, ApiError> {
-        let cached = self
-            .catalog
-            .documents
-            .lock()
-            .by_name
-            .get_mut(&(T::KIND, name.to_owned()))
-            .and_then(CachedDocument::lend);
-        match cached.map(Arc::downcast) {
-            Some(Ok(stored)) => Ok(Some(stored)),
-            _ => self.document(name).await,
+        match self.catalog.lend(name) {
+            Some(stored) => Ok(Some(stored)),
+            None => self.document(name).await,
         }
     }
 

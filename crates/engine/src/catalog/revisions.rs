@@ -26,6 +26,8 @@ pub struct Revision {
     /// Held while a turn is computed. A turn can block its thread on a slow expression, and this
     /// bounds how many threads one definition takes.
     pub turns: Arc<Semaphore>,
+    /// Locked for writing by the turn that is reading the machine's document.
+    pub(super) machine_read: tokio::sync::RwLock<()>,
 }
 
 impl Revision {
@@ -41,7 +43,7 @@ impl Revision {
             _ => None,
         });
         let activities = activities.collect();
-        Self { id, owner, document, machine, activities, turns }
+        Self { id, owner, document, machine, activities, turns, machine_read: Default::default() }
     }
 }
 

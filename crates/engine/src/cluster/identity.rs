@@ -1,14 +1,14 @@
 //! The cluster's region and account, which the first node decides.
 
 use stepwell_interpreter::read_start;
-use stepwell_store::{ExecutionQuery, FORMAT, Store};
+use stepwell_store::{ExecutionQuery, FORMAT, Resource, Store};
 
 use super::{ClusterSettings, JoinError, StatedSettings};
 use crate::catalog::{Document, MachineDocument, from_bytes};
 use crate::runtime::{Joiner, STATUSES, status_code};
 use crate::{ApiError, ErrorKind, Identity};
 
-const MACHINES_SAMPLED: u32 = 200;
+const MACHINES_PER_PAGE: u32 = 200;
 
 /// The identity that a node must take in this cluster. `own` is the one that it would take in a new one:
 /// what of it was not `stated` yields. Nothing is recorded until the node is launched.
@@ -30,8 +30,18 @@ pub async fn cluster_identity(
         agree("region", used.region(), own.region(), stated.region.as_deref())?;
         agree("account", used.account(), own.account(), stated.account.as_deref())
     };
-    let Some(newest) = in_use.first() else { return Ok(own.clone()) };
     let is_stated = stated.region.is_some() || stated.account.is_some();
+    let Some(newest) = in_use.first() else {
+        if record.first_version < FORMAT && !is_stated {
+            let (region, account) = (own.region(), own.account());
+            tracing::warn!(
+                region,
+                account,
+                "no stored execution shows the cluster's identity, so this node's is recorded"
+            );
+        }
+        return Ok(own.clone());
+    };
     let chosen = in_use.iter().find(|used| is_stated && check(used).is_ok()).unwrap_or(newest);
     check(chosen)?;
     if (chosen.region(), chosen.account()) != (own.region(), own.account()) {
@@ -55,10 +65,22 @@ pub(super) fn agree(
 }
 
 /// Format 1 recorded no identity, but each execution has its ARN. Gives that of each machine's latest,
-/// newest first.
+/// newest first, from the first page of machines that has any.
 async fn identities_of_executions(store: &dyn Store) -> Result<Vec<Identity>, ApiError> {
+    let mut after = String::new();
+    loop {
+        let machines = store.resources(MachineDocument::KIND, &after, MACHINES_PER_PAGE).await?;
+        let found = identities_of_latest(store, &machines).await?;
+        match machines.last() {
+            Some(last) if found.is_empty() => after.clone_from(&last.name),
+            _ => return Ok(found),
+        }
+    }
+}
+
+async fn identities_of_latest(store: &dyn Store, machines: &[Resource]) -> Result<Vec<Identity>, ApiError> {
     let mut found = Vec::new();
-    for machine in store.resources(MachineDocument::KIND, "", MACHINES_SAMPLED).await? {
+    for machine in machines {
         let query = ExecutionQuery {
             machine: from_bytes::<MachineDocument>(&machine.body)?.id,
             statuses: STATUSES.into_iter().map(status_code).collect(),

@@ -77,6 +77,20 @@ impl Engine {
         Ok(proto::GetActivityTaskResponse { task_token, input })
     }
 
+    pub(super) async fn activity_problems(&self) -> Result<Vec<String>, ApiError> {
+        let (mut problems, mut after) = (Vec::new(), String::new());
+        while let Some((name, oldest)) = self.store.next_offered_activity(&after).await? {
+            if self.document::<ActivityDocument>(&name).await?.is_none() {
+                let oldest = self.describe(oldest).await.ok().flatten();
+                let example =
+                    oldest.map(|oldest| format!(". The oldest is in {}", oldest.start.execution_arn));
+                problems.push(format!("Tasks wait for {}{}", deleted(&name), example.unwrap_or_default()));
+            }
+            after = name;
+        }
+        Ok(problems)
+    }
+
     /// For the description of an execution that is running.
     pub(super) async fn why_waiting_for_activity(&self, start: &Start) -> Result<Option<String>, ApiError> {
         for name in &self.revision(start.revision).await?.activities {

@@ -158,7 +158,9 @@ impl Engine {
                 missing_activities.insert(name.as_str());
             }
         }
-        if !is_start && Box::pin(self.has_lost_its_machine(execution.start(), revision)).await {
+        // A start checks its machine as it commits, unless it is a Map Run's child.
+        let checks_machine = !is_start || execution.start().membership.is_some();
+        if checks_machine && Box::pin(self.has_lost_its_machine(execution.start(), revision)).await {
             execution.note_machine_deleted();
         }
         let _permit = if is_start { None } else { Some(revision.turns.acquire().await) };

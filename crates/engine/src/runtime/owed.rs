@@ -161,7 +161,15 @@ impl Engine {
         }
         self.owed.add(1);
         // An attempt that is sent again finds its event, unless that has been delivered.
-        self.store_job(call.key, &JobState::Owed(owed)).await.map_err(|error| {
+        let state = JobState::Owed(owed);
+        let storing = async { Ok(self.store_job(call.key, &state).await?) };
+        // The caller of a synchronous run cannot wait for the database to be mended.
+        let stored = if start.kind == Kind::SyncExpress {
+            self.unless_writes_fail(storing).await
+        } else {
+            storing.await
+        };
+        stored.map_err(|error| {
             self.owed.add(-1);
             OperationError { code: None, message: error.to_string() }
         })

@@ -21,7 +21,7 @@ const BATCH_MAX: u32 = 2048;
 impl Engine {
     pub(crate) async fn remove_expired(self) {
         let (mut first_batch, mut last_sweep) = (BATCH_FIRST, None::<Instant>);
-        while !self.draining.is_cancelled() {
+        loop {
             let is_due =
                 |retention: &Duration| last_sweep.is_none_or(|at| at.elapsed() >= sweep_interval(*retention));
             let retention = self.stewardship.duties().and(self.cluster.settings().retention());
@@ -83,7 +83,7 @@ impl Engine {
 
     /// Pages down the listing, so that no read walks over what the batches before it deleted.
     async fn remove_all(&self, retention: Duration, mut query: ExecutionQuery) -> Result<(), ApiError> {
-        while !self.draining.is_cancelled() {
+        loop {
             let records = self.store.executions(&query).await?;
             let Some(last) = records.last() else { break };
             // The retention may have been lengthened since this node's last heartbeat.

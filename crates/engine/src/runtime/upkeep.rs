@@ -12,7 +12,8 @@ const MESSAGE_LIFE_MS: i64 = 10 * 60 * 1000;
 
 impl Engine {
     pub(crate) async fn keep_up(self) {
-        while !self.draining.is_cancelled() {
+        // Through a drain too: the node stays the steward for as long as it has its lease.
+        loop {
             tokio::time::sleep(self.entropy.jitter(INTERVAL)).await;
             if let Err(error) = self.tidy().await {
                 tracing::debug!(%error, "upkeep will be tried again");
@@ -23,7 +24,9 @@ impl Engine {
     async fn tidy(&self) -> Result<(), ApiError> {
         self.survey().await?;
         self.store.sweep_inbox(self.clock.now() - MESSAGE_LIFE_MS).await?;
-        self.resume_bulk_jobs().await?;
+        if !self.draining.is_cancelled() {
+            self.resume_bulk_jobs().await?;
+        }
         self.bury_deleted_machines().await
     }
 }

@@ -37,7 +37,7 @@ impl Engine {
             }
             let claim = Claim { node: self.lease.node(), due_from, now, horizon, limit: CLAIM_BATCH };
             if self.lease.is_connected()
-                && self.actors.count() < self.config.active_executions_max
+                && !self.is_full()
                 && let Ok(claimed) = self.store.claim(claim).await
             {
                 claimed.due.iter().for_each(|(_, due_at)| self.metrics.time_claim(now - due_at));
@@ -58,6 +58,22 @@ impl Engine {
             drop(room);
             due_from = due_from.min(self.until_next_claim().await.max(now - SWEEP_INTERVAL_MS));
         }
+    }
+
+    /// A claim is also what wakes a holder for its mail. A node that is draining or full makes none, and
+    /// the answer to one of its tasks would lie unread until the task timed out.
+    pub(crate) async fn wake_held(self) {
+        loop {
+            sleep(Duration::from_millis(CLAIM_INTERVAL_MS.unsigned_abs())).await;
+            if self.draining.is_cancelled() || self.is_full() {
+                let news = self.store.held_with_news(self.lease.node(), self.clock.now()).await;
+                news.into_iter().flatten().for_each(|execution| self.send(execution, Mail::Wake(None)));
+            }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.actors.count() >= self.config.active_executions_max
     }
 
     /// Returns the time that was asked for, which a late hint puts in the past.

@@ -244,6 +244,7 @@ forward! {
     oldest_notice() -> Option<Uuid> = ();
     sweep_outbox(before: Uuid, limit: u32) -> u64 = (before, limit);
     reserve_offer(activity: &str, now: i64, until: i64) -> Option<(Uuid, i64)> = (&activity, now, until);
+    next_offered_activity(after: &str) -> Option<(String, Uuid)> = (&after);
     settle_offer(execution: Uuid, key: i64, offered_at: Option<i64>) -> () = (execution, key, offered_at);
     register(node: NodeId, lease_ms: i64, description: &[u8]) -> Heartbeat = (node, lease_ms, &description);
     describe_node(node: NodeId, description: &[u8]) -> () = (node, &description);
@@ -253,6 +254,7 @@ forward! {
     backlog(now: i64, limit: u32) -> Backlog = (now, limit);
     heartbeat(node: NodeId, lease_ms: i64) -> Option<Heartbeat> = (node, lease_ms);
     retire(node: NodeId, now: i64) -> () = (node, now);
+    held_with_news(node: NodeId, now: i64) -> Vec<Uuid> = (node, now);
     held_by(node: NodeId) -> Vec<Uuid> = (node);
     quarantine(execution: Uuid, turn: TurnId, reason: &str) -> () = (execution, turn, &reason);
     resume(execution: Uuid, now: i64) -> bool = (execution, now);

@@ -244,6 +244,13 @@ impl Store for MemoryStore {
         Ok(Some(*key))
     }
 
+    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>> {
+        let tables = self.tables.lock();
+        let later = tables.offers.iter().filter(|(_, offer)| *offer.activity > *after);
+        let first = later.min_by_key(|(_, offer)| (&offer.activity, offer.offered_at));
+        Ok(first.map(|((execution, _), offer)| (offer.activity.clone(), *execution)))
+    }
+
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()> {
         let mut tables = self.tables.lock();
         match (tables.offers.get_mut(&(execution, key)), offered_at) {
@@ -320,6 +327,15 @@ impl Store for MemoryStore {
     async fn held_by(&self, node: NodeId) -> Result<Vec<Uuid>> {
         let tables = self.tables.lock();
         Ok(tables.open.iter().filter(|(_, open)| open.owner == Some(node)).map(|(id, _)| *id).collect())
+    }
+
+    async fn held_with_news(&self, node: NodeId, now: i64) -> Result<Vec<Uuid>> {
+        let tables = self.tables.lock();
+        let held = tables.open.iter().filter(|(_, open)| open.owner == Some(node));
+        let with_news = held.filter(|(id, open)| {
+            open.due_at.is_some_and(|at| at <= now) || tables.unread(**id).next().is_some()
+        });
+        Ok(with_news.map(|(id, _)| *id).collect())
     }
 
     async fn nodes(&self) -> Result<Vec<NodeRecord>> {

@@ -29,18 +29,12 @@ impl SqlStore {
         );
         let sql = match self.database {
             Database::Sqlite(..) => raise,
-            // One statement, so that a node that pauses holds no lock. A node of format 1 refuses to start
-            // on what goes into `schema_migrations`, which is Stepwell's only if such a node made the database.
-            Database::Postgres(_) => format!(
-                "DO $$ BEGIN
-                     PERFORM pg_advisory_xact_lock(hashtext('stepwell version'));
-                     {raise};
-                     IF FOUND AND to_regclass('schema_migrations') IS NOT NULL
-                         AND (SELECT first_version = 1 FROM stepwell_cluster WHERE id = 1) THEN
-                         INSERT INTO schema_migrations VALUES (2) ON CONFLICT DO NOTHING;
-                     END IF;
-                 END $$"
-            ),
+            // One statement, so that a node that pauses holds no lock.
+            Database::Postgres(_) => {
+                format!(
+                    "DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('stepwell version')); {raise}; END $$"
+                )
+            }
         };
         on_either!(self, write, |db| db.execute(AssertSqlSafe(sql)).await.map(drop))
     }

@@ -260,6 +260,12 @@ impl Store for SqlStore {
         })
     }
 
+    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>> {
+        let sql = "SELECT activity, execution FROM activity_offers WHERE activity > $1
+                   ORDER BY activity, offered_at LIMIT 1";
+        on_either!(self, read, |db| query_as(sql).bind(after).fetch_optional(db).await)
+    }
+
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()> {
         let show = "UPDATE activity_offers SET offered_at = $3 WHERE execution = $1 AND key = $2";
         match offered_at {
@@ -321,6 +327,13 @@ impl Store for SqlStore {
     async fn held_by(&self, node: NodeId) -> Result<Vec<Uuid>> {
         let sql = "SELECT execution FROM live_executions WHERE owner = $1";
         on_either!(self, read, |db| query_scalar(sql).bind(node).fetch_all(db).await)
+    }
+
+    async fn held_with_news(&self, node: NodeId, now: i64) -> Result<Vec<Uuid>> {
+        let sql = "SELECT execution FROM live_executions live WHERE owner = $1 AND (due_at <= $2 OR (
+                       SELECT key FROM inbox WHERE inbox.execution = live.execution AND verdict IS NULL LIMIT 1
+                   ) IS NOT NULL)";
+        on_either!(self, read, |db| query_scalar(sql).bind(node).bind(now).fetch_all(db).await)
     }
 
     async fn nodes(&self) -> Result<Vec<NodeRecord>> {

@@ -56,6 +56,22 @@ pub async fn mail_is_claimed(store: Subject) {
     assert_eq!(store.claim(Claim { limit: 1, ..claim(1, 10) }).await.unwrap().mailed.len(), 1);
 }
 
+pub async fn a_holder_finds_its_own_news_without_claiming(store: Subject) {
+    let rows = [
+        (1, Some(1), Some(10)),
+        (2, Some(1), Some(11)),
+        (3, Some(1), None),
+        (4, Some(2), Some(5)),
+        (5, None, Some(5)),
+    ];
+    store.write(rows.map(|(number, owner, due_at)| waiting(number, owner, due_at))).await;
+    for receiver in [3, 4, 5] {
+        store.post(&message(receiver, 1, 0)).await.unwrap();
+    }
+    assert_eq!(sorted(store.held_with_news(1, 10).await.unwrap()), ids([1, 3]));
+    assert_eq!(sorted(store.held_by(1).await.unwrap()), ids(1..=3));
+}
+
 pub async fn racing_claims_share_nothing(store: Subject) {
     let starts: Vec<_> = (1..=60).map(|number| waiting(number, None, Some(10))).collect();
     assert_eq!(store.winners(&starts).await, ids(1..=60));

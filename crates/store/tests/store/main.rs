@@ -64,7 +64,7 @@ const CASES: &[(&str, Case)] = cases![
     leases::{
         a_claim_takes_what_is_due, a_claim_respects_other_holders, mail_is_claimed, racing_claims_share_nothing,
         revocation_is_final, a_retiring_node_hands_its_work_back, quarantine_holds_until_resumed,
-        nodes_and_the_backlog_can_be_read,
+        nodes_and_the_backlog_can_be_read, a_holder_finds_its_own_news_without_claiming,
     },
 ];
 

@@ -185,9 +185,11 @@ async fn a_user_that_may_create_nothing_opens_a_migrated_database_and_raises_its
     open(&url).await;
     sql(
         &url,
-        "CREATE ROLE modest LOGIN; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO modest",
+        "CREATE ROLE modest LOGIN; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO modest;
+         REVOKE ALL ON schema_migrations FROM modest",
     );
     let store = open(&url.replace("postgres@", "modest@")).await;
     store.raise_cluster_version(&[], 0).await.unwrap();
     assert_eq!(store.register(1, 60_000, b"").await.unwrap().cluster.version, FORMAT);
+    assert_eq!(sql(&url, "SELECT max(version) FROM schema_migrations"), "2");
 }
