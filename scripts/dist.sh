@@ -10,6 +10,6 @@ trap 'rm -rf "$folder"' EXIT
 mkdir -p dist "$folder/$name"
 cp "$stepwell" "$folder/$name/"
 # Tracked files only: running an example leaves data beside it.
-git ls-files LICENSE NOTICE README.md ARCHITECTURE.md deploy docs examples helm proto | tar -cf - -T - | tar -xf - -C "$folder/$name"
+git ls-files LICENSE NOTICE README.md CHANGELOG.md ARCHITECTURE.md deploy docs examples helm proto | tar -cf - -T - | tar -xf - -C "$folder/$name"
 tar -czf "dist/$name.tar.gz" -C "$folder" "$name"
 echo "dist/$name.tar.gz"

@@ -40,7 +40,7 @@ function Machine({ machine }: { machine: DescribeStateMachineResponse }) {
         label="Delete"
         tone="quiet"
         title={`Delete ${name}`}
-        consequence="Its running executions are aborted. Its versions, aliases and all its executions are erased."
+        consequence="Its running executions fail at their next step. Then its versions, aliases and all its executions are erased."
         perform={() => call("DeleteStateMachine", { stateMachineArn: arn })}
         onDone={() => navigate(paths.machines)}
       />
