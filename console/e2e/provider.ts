@@ -35,7 +35,9 @@ export async function startProvider(stepwell: Stepwell, { givesRefreshTokens = f
     ca_file = "tls.crt"
     name_claim = "email"
     console_client_id = "console"
-    grants = [{ claims = { email = "*@example.com" }, policy = "all.json" }]`,
+    grants = [{ claims = { email = "*@example.com" }, policy = "all.json" }]
+    [roles.stepwell]
+    policy = "all.json"`,
     ["--tls-cert", "tls.crt", "--tls-key", "tls.key"],
   );
 

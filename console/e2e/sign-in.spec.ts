@@ -68,7 +68,8 @@ async function expireToken(page: Page): Promise<void> {
 }
 
 test("a token that is withdrawn loses no text, not even a dialog's", async ({ page, stepwell }) => {
-  const config = '[[principals]]\nname = "ada"\ntoken_file = "token"\npolicy = "all.json"';
+  const config =
+    '[[principals]]\nname = "ada"\ntoken_file = "token"\npolicy = "all.json"\n[roles.stepwell]\npolicy = "all.json"';
   stepwell.write("all.json", POLICY.replace("states:List*", "*"));
   stepwell.write("token", "first");
   await stepwell.start(config);
