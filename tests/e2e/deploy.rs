@@ -178,7 +178,7 @@ async fn nodes_export_each_metric_and_label_that_is_queried() {
     output_of(&api.closed(&api.start(&api.create("busy", &definition).await, "one", &json!({})).await).await);
     let of_worker = eventually("the worker's figures", || async {
         Some(metrics(&worker).await).filter(|metrics| {
-            ["stepwell_backlog", "stepwell_executions_closed_total"]
+            ["stepwell_backlog", "stepwell_machine_closed_total", "stepwell_queue_waiting"]
                 .iter()
                 .all(|name| words(metrics).contains(name))
         })
@@ -198,7 +198,19 @@ async fn nodes_export_each_metric_and_label_that_is_queried() {
             let sample = samples.iter().find(|sample| words(sample).contains(metric));
             exported.extend(words(sample.unwrap_or_else(|| panic!("no node exports {metric}"))));
         }
-        let labels = ["le", "operation", "outcome", "service", "status", "type"];
+        let labels = [
+            "function",
+            "kind",
+            "le",
+            "machine",
+            "name",
+            "state",
+            "operation",
+            "outcome",
+            "service",
+            "status",
+            "type",
+        ];
         for label in labels.iter().filter(|label| names.contains(*label)) {
             assert!(exported.contains(label), "no {label} for {query}");
         }

@@ -6,7 +6,7 @@ use stepwell_harness::{Deployment, Finished, Server, Store, run};
 use crate::definitions::{chain, machine, pass, task, with};
 use crate::{deployment, serving};
 
-async fn stepwell(deployment: &Deployment, server: &Server, arguments: &[&str]) -> Finished {
+pub async fn stepwell(deployment: &Deployment, server: &Server, arguments: &[&str]) -> Finished {
     let mut command = deployment.stepwell(arguments);
     command.env("STEPWELL_SERVER", server.api.url().await);
     run(command).await

@@ -34,4 +34,4 @@ macro_rules! guides {
     )*};
 }
 
-guides!(commands, import, lint, redrive, search);
+guides!(commands, import, insights, lint, redrive, search);

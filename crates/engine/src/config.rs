@@ -30,6 +30,8 @@ pub struct Config {
     /// What this node has to say about the cluster's settings.
     pub stated: StatedSettings,
     pub traces: Option<Traces>,
+    /// Of the metrics that name a machine, a state, a function or a queue.
+    pub metric_series_max: usize,
     /// Fixes every random choice, task tokens included. For simulations only.
     pub seed: Option<u64>,
 }
@@ -40,6 +42,16 @@ pub enum Role {
     /// Commits starts and callbacks, and leaves calls and timers to workers.
     Api,
     Worker,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::Api => "api",
+            Self::Worker => "worker",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +92,7 @@ impl Config {
             execution_logs: ExecutionLogs::Off,
             stated: StatedSettings::default(),
             traces: None,
+            metric_series_max: 20_000,
             seed: None,
         }
     }

@@ -73,7 +73,7 @@ impl Identity {
         format!("{}execution:{machine}:{name}", self.prefix)
     }
 
-    pub fn express_arn(&self, machine: &str, name: &str, id: Uuid) -> String {
+    pub fn express_arn(&self, machine: &str, name: &str, id: impl fmt::Display) -> String {
         format!("{}express:{machine}:{name}:{id}", self.prefix)
     }
 
@@ -107,6 +107,14 @@ impl Identity {
             return Err(malformed(arn));
         }
         Ok((machine, name_in(arn, name)?))
+    }
+
+    /// The machine's name and `NAME:ID`, if this is the ARN of an Express execution in this cluster.
+    pub fn parse_express<'a>(&self, arn: &'a str) -> Option<(&'a str, &'a str)> {
+        let path = arn.strip_prefix(&self.prefix)?.strip_prefix("express:")?;
+        let (machine, listed_name) = path.split_once(':')?;
+        let (name, id) = listed_name.split_once(':')?;
+        [machine, name, id].into_iter().all(is_name).then_some((machine, listed_name))
     }
 
     /// `None` if the ARN is well formed, but not one that Stepwell would make.

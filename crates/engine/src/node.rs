@@ -10,18 +10,25 @@ use tokio::sync::Notify;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use uuid::Uuid;
 
 use crate::authorization::RoleWatch;
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
+use crate::express_history::HistoryRoom;
+use crate::insights::Insights;
+use crate::queues::Traffic;
 use crate::runtime::map_runs::Room;
 use crate::runtime::{
-    Actors, Balance, Batches, Clock, Entropy, Footprints, HeavyWork, Hints, HttpTraces, Lanes, Lease,
-    LogQueue, Metrics, Stewardship,
+    Actors, Balance, Batches, Breakdown, Clock, Entropy, Footprints, HeavyWork, Hints, HttpTraces, Lanes,
+    Lease, LogQueue, Metrics, Stewardship,
 };
 use crate::{ApiError, Config, ErrorKind, Identity, JoinError, Role, Targets};
 
 const IDLE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// For a stopping node's last insights and report, which are not worth waiting out the database.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A handle on a running node.
 #[derive(Clone)]
@@ -31,8 +38,10 @@ pub struct Node {
     pub(crate) config: Config,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) targets: Arc<dyn Targets>,
-    pub(crate) clock: Clock,
-    pub(crate) entropy: Entropy,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) entropy: Arc<Entropy>,
+    /// Names this process, whichever lease it has.
+    pub(crate) process: Uuid,
     pub(crate) catalog: Catalog,
     pub(crate) cluster: Cluster,
     pub(crate) lease: Lease,
@@ -49,6 +58,10 @@ pub struct Node {
     pub(crate) http_traces: HttpTraces,
     pub(crate) log_queue: LogQueue,
     pub(crate) metrics: Metrics,
+    pub(crate) breakdown: Breakdown,
+    pub(crate) insights: Insights,
+    pub(crate) traffic: Traffic,
+    pub(crate) history_room: HistoryRoom,
     pub(crate) stewardship: Stewardship,
     pub(crate) outbox_filled: Notify,
     /// From here on the node starts no call and claims no work.
@@ -80,9 +93,9 @@ impl Engine {
         signals: Option<Arc<dyn Signals>>,
         targets: Arc<dyn Targets>,
     ) -> Result<Self, JoinError> {
-        let entropy = Entropy::new(config.seed);
+        let (clock, entropy) = (Arc::new(Clock::new()), Arc::new(Entropy::new(config.seed)));
         let engine = Self(Arc::new(Node {
-            clock: Clock::new(),
+            process: entropy.uuid(),
             catalog: Catalog::default(),
             cluster: Cluster::default(),
             lease: Lease::new(config.lease),
@@ -100,6 +113,10 @@ impl Engine {
             http_traces: HttpTraces::default(),
             log_queue: LogQueue::default(),
             metrics: Metrics::new(),
+            breakdown: Breakdown::new(config.metric_series_max),
+            insights: Insights::new(Arc::clone(&store), Arc::clone(&clock), Arc::clone(&entropy)),
+            traffic: Traffic::default(),
+            history_room: HistoryRoom::new(config.memory_bytes_max),
             stewardship: Stewardship::default(),
             outbox_filled: Notify::new(),
             draining: CancellationToken::new(),
@@ -108,6 +125,7 @@ impl Engine {
             owed: Balance::default(),
             drained: CancellationToken::new(),
             stopped: CancellationToken::new(),
+            clock,
             entropy,
             config,
             store,
@@ -121,6 +139,11 @@ impl Engine {
         }
         engine.spawn(engine.clone().keep_lease());
         engine.spawn(engine.clone().report_write_faults());
+        engine.spawn(engine.clone().keep_reporting());
+        engine.spawn({
+            let engine = engine.clone();
+            async move { engine.insights.keep_storing().await }
+        });
         engine.spawn_batchers();
         engine.spawn_outbox();
         engine.spawn(engine.clone().watch_roles());
@@ -192,6 +215,8 @@ impl Engine {
         self.log_queue.flush(patience).await;
         let unfinished = self.actors.count();
         self.halt();
+        let last_words = async { (self.insights.store_changes().await, self.report_stop().await) };
+        _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await;
         let retire = self.store.retire(self.lease.node(), self.clock.now());
         if !matches!(tokio::time::timeout(self.config.lease, retire).await, Ok(Ok(()))) {
             tracing::warn!("could not give up the lease; other nodes take over once it expires");

@@ -36,6 +36,10 @@ pub trait Targets: Send + Sync {
         Ok(())
     }
 
+    fn bound_functions(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Where Map Runs read their items and write their results.
     fn buckets(&self) -> Arc<Buckets> {
         Arc::new(Buckets::new(None))
@@ -97,6 +101,10 @@ impl Targets for Integrations {
 
     async fn deliver_event(&self, request: &Request) -> Result<(), Setback> {
         self.deliver_event(request).await
+    }
+
+    fn bound_functions(&self) -> Vec<String> {
+        self.bound_functions().map(String::from).collect()
     }
 
     fn buckets(&self) -> Arc<Buckets> {

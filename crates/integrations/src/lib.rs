@@ -131,6 +131,10 @@ impl Integrations {
         Ok(Self { functions, transport, aws, http, buckets, mocks })
     }
 
+    pub fn bound_functions(&self) -> impl Iterator<Item = &str> {
+        self.functions.keys().map(String::as_str)
+    }
+
     pub fn buckets(&self) -> Arc<Buckets> {
         Arc::clone(&self.buckets)
     }
@@ -257,6 +261,11 @@ pub fn in_doubt(resource: &Resource) -> Outcome {
         None => Fault::unknown(resource),
     };
     Outcome::new(Err(fault), resource)
+}
+
+/// The name of the function that a task calls, if it is a Lambda task.
+pub fn function_called<'a>(resource: &'a Resource, parameters: &'a Payload) -> Option<&'a str> {
+    invokes_function(resource).then(|| lambda::function_name(resource, parameters)).flatten()
 }
 
 fn invokes_function(resource: &Resource) -> bool {

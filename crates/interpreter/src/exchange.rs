@@ -18,13 +18,11 @@ pub struct Settings {
     pub map_concurrency: u32,
     /// Multiplies the length of Wait states and of retry delays.
     pub wait_time_scale: f64,
-    /// Whether to fill [`Turn::visits`].
-    pub reports_visits: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { map_concurrency: 40, wait_time_scale: 1.0, reports_visits: false }
+        Self { map_concurrency: 40, wait_time_scale: 1.0 }
     }
 }
 
@@ -80,6 +78,13 @@ pub struct Call {
     pub role_arn: Option<String>,
     /// Earlier attempts of this state in this execution. Counted only under a test case.
     pub invocation: u32,
+}
+
+impl Call {
+    /// The key of an attempt begins with its time.
+    pub fn scheduled_at(&self) -> i64 {
+        (self.key.as_u64_pair().0 >> 16).cast_signed()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -230,6 +235,8 @@ pub struct Turn {
     pub transitions: u32,
     /// The states that ended.
     pub visits: Vec<Visit>,
+    /// The name of a state, each time that a retrier took its error.
+    pub retries: Vec<Arc<str>>,
     /// If not, there is nothing to commit.
     pub changed: bool,
 }

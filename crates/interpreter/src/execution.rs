@@ -190,6 +190,20 @@ impl Execution {
         self.frames.unsent.fronts().into_iter().filter_map(|attempt| self.call(attempt)).collect()
     }
 
+    /// How many calls wait in the lane of one of [`Self::next_calls`].
+    pub fn count_waiting_with(&self, call: &Call) -> usize {
+        self.frames.unsent.count_in_lane_of(call.attempt)
+    }
+
+    /// The activity of each task that a worker has.
+    pub fn activities_at_work(&self) -> impl Iterator<Item = &str> {
+        self.frames.attempting().filter_map(|frame| {
+            let StateKind::Task(task) = &self.machine[frame.state].kind else { return None };
+            let Target::Activity { name } = &task.resource.target else { return None };
+            (frame.attempt()?.stage == Stage::Awaiting).then_some(name.as_str())
+        })
+    }
+
     /// Whether a task of this activity has no worker yet.
     pub fn offers_task_to(&self, activity: &str) -> bool {
         let is_offered =

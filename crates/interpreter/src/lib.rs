@@ -30,6 +30,8 @@ pub use limits::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, REDRIVE_WINDOW_MS, set_hist
 pub use observation::{Observation, Step};
 pub use start::{Failure, Kind, Parent, ParentWaits, Standing, Start, Status};
 pub use stepwell_jsonata::FULL_STACK_BYTES;
-pub use stored::{Head, Saved, Unreadable, chunks, read_events, read_standing, read_start, write_off};
+pub use stored::{
+    Head, Saved, Transcript, Unreadable, chunks, read_events, read_standing, read_start, write_off,
+};
 pub use token::{AttemptId, MalformedToken, TaskToken};
 pub use visit::{Visit, VisitEnding, VisitId};

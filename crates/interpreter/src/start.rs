@@ -190,6 +190,9 @@ pub struct Standing {
     /// Where the latest redrive onto another revision moved it.
     #[n(9)]
     pub onto: Option<Box<Onto>>,
+    /// How many events a [`Transcript`](crate::Transcript) left out before its last.
+    #[n(10)]
+    pub omitted_events: Option<u32>,
 }
 
 impl Standing {

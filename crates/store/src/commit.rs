@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{Job, Member, NodeId, Summary, TurnId};
+use crate::{Job, Member, NodeId, Queued, Summary, TurnId};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -11,6 +11,8 @@ pub struct Commit {
     pub basis: Basis,
     pub entry: Entry,
     pub after: After,
+    /// Replaces what the turn before said, so `None` takes the execution out of every queue.
+    pub queued: Option<Queued>,
     /// Needed when a listed execution starts, and whenever its listing changes.
     pub summary: Option<Summary>,
     /// With a summary: replaces the [`List::Term`](crate::List::Term)s that the execution is in. One that is
@@ -122,6 +124,7 @@ impl Commit {
             basis,
             entry: Entry::Unchanged,
             after,
+            queued: None,
             summary: None,
             terms: None,
             version: None,
@@ -143,6 +146,14 @@ impl Commit {
 
     pub fn unlogged(&self) -> Option<&[u8]> {
         if let Entry::Unlogged(bytes) = &self.entry { Some(bytes) } else { None }
+    }
+
+    pub(crate) fn queues_column(&self) -> Option<&[u8]> {
+        self.queued.as_ref().map(|queued| queued.body.as_slice())
+    }
+
+    pub(crate) fn queued_at_column(&self) -> Option<i64> {
+        self.queued.as_ref().map(|queued| queued.since)
     }
 
     /// Each of the terms, with the listing that it repeats.

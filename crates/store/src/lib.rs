@@ -6,7 +6,9 @@
 mod cluster;
 mod commit;
 mod error;
+mod insights;
 mod memory;
+mod queues;
 mod records;
 mod redis;
 mod roster;
@@ -21,7 +23,9 @@ pub use self::redis::Redis;
 pub use cluster::{ClusterRecord, FORMAT};
 pub use commit::{After, Basis, Commit, Consumed, Entry, Message, Notice, Offer, Origin};
 pub use error::{OpenError, StoreError};
+pub use insights::{InsightPart, Period};
 pub use memory::MemoryStore;
+pub use queues::{OfferedActivity, Queued, QueuedGroup, ReservedOffer};
 pub use records::{
     Backlog, Claim, Claimed, ExecutionQuery, ExecutionRecord, Heartbeat, Live, NodeId, NodeRecord,
     Quarantined, RUNNING, Resource, Revision, Snapshot, Summary, TurnId,
@@ -161,14 +165,25 @@ pub trait Store: Send + Sync {
 
     // Activity tasks.
 
-    /// Hides the oldest offer for `activity` until `until`, and returns its execution and key.
-    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<(Uuid, i64)>>;
+    /// Hides the oldest offer for `activity` until `until`.
+    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<ReservedOffer>>;
 
     /// Shows a reserved offer again from `offered_at`, or with `None` deletes it.
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()>;
 
-    /// The first activity after `after` that has an offer, with the execution of its oldest.
-    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>>;
+    /// The first activity after `after` that has an offer. Its count stops at `limit`.
+    async fn next_offered_activity(&self, after: &str, limit: u32) -> Result<Option<OfferedActivity>>;
+
+    // Insights.
+
+    /// No part comes twice.
+    async fn put_insights(&self, parts: &[InsightPart]) -> Result<()>;
+
+    /// The parts of `first` and of the machine's later periods of that length, in any order.
+    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>>;
+
+    /// Deletes a good many of the parts that expired before `now`.
+    async fn sweep_insights(&self, now: i64) -> Result<()>;
 
     // Leases and timers.
 
@@ -200,6 +215,9 @@ pub trait Store: Send + Sync {
 
     /// No count goes past `limit`.
     async fn backlog(&self, now: i64, limit: u32) -> Result<Backlog>;
+
+    /// The `limit` executions that have been [`Commit::queued`] the longest, without those in quarantine.
+    async fn queued(&self, now: i64, limit: u32) -> Result<Vec<QueuedGroup>>;
 
     // Quarantine.
 

@@ -156,6 +156,7 @@ async fn a_team_lists_and_searches_what_it_may_describe() {
         ("ListStateMachines", "stateMachines", "/name", vec!["c-ours", "f-tagged"]),
         ("ListActivities", "activities", "/name", vec!["c-ours"]),
         ("Stepwell.SearchExecutions", "executions", "/execution/name", vec!["f-tagged", "c-ours"]),
+        ("Stepwell.ListQueues", "queues", "/name", vec!["c-ours"]),
         ("Stepwell.ListBulkJobs", "jobs", "/jobId", vec![]),
     ];
     for (operation, member, name, expected) in lists {
@@ -167,6 +168,14 @@ async fn a_team_lists_and_searches_what_it_may_describe() {
         json!({"onlyVisible": true, "filter": {"stateMachineArn": format!("{STATES}:stateMachine:a")}});
     assert_eq!(outcome(&team, "Stepwell.SearchExecutions", others).await, DENIED);
     assert_eq!(outcome(&as_principal(&server, "reader"), "Stepwell.SearchExecutions", visible).await, DENIED);
+    let failed_examples = async |api: &stepwell_harness::Api| {
+        let request = json!({"stateMachineArn": format!("{STATES}:stateMachine:c-ours")});
+        api.call("Stepwell.DescribeInsights", request).await["failed"].as_array().unwrap().len()
+    };
+    assert_eq!(
+        [failed_examples(&team).await, failed_examples(&as_principal(&server, "reader")).await],
+        [1, 0]
+    );
 
     let url = server.api.url().await;
     for name in ["list", "search"] {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use stepwell_harness::{Api, history, text};
+use stepwell_harness::{Api, eventually, history, text};
 
 use super::clients::Clients;
 use super::journal::{Job, Journal, Label};
@@ -43,6 +43,22 @@ struct Checker {
     children: HashMap<Label, usize>,
     events: usize,
     calls_in_doubt: usize,
+}
+
+/// Every Express execution leaves a history, if need be by running again. No count is too high.
+pub async fn check_what_operators_see(clients: &Clients) {
+    let (api, jobs) = (&clients.apis[0], clients.journal.lock().jobs.clone());
+    eventually("the history of every Express execution", || async {
+        let request = json!({"filter": {"stateMachineArn": Machine::Express.arn()}, "maxResults": 1000});
+        let found = api.list("Stepwell.SearchExecutions", request, "executions").await;
+        let kept: HashSet<_> = found.iter().map(|found| text(&found["execution"]["name"])).collect();
+        jobs.iter().all(|(name, job)| job.machine != Machine::Express || kept.contains(name)).then_some(())
+    })
+    .await;
+    let request = json!({"stateMachineArn": Machine::Chain.arn(), "window": "DAY"});
+    let counted = api.call("Stepwell.DescribeInsights", request).await["total"]["started"].as_u64().unwrap();
+    let started = jobs.values().filter(|job| job.machine == Machine::Chain).count() as u64;
+    assert!((1..=started).contains(&counted), "{counted} of {started} starts were counted");
 }
 
 pub async fn check(clients: &Clients) -> Vec<Violation> {

@@ -38,6 +38,8 @@ impl Clients {
             let machine_type = if machine == Machine::Express { "EXPRESS" } else { "STANDARD" };
             api.create_of_type(machine_type, &format!("{machine:?}"), &machine.definition()).await;
         }
+        let tags = json!([{"key": "stepwell:history", "value": "all"}]);
+        api.call("TagResource", json!({"resourceArn": Machine::Express.arn(), "tags": tags})).await;
         let room = Arc::new(Semaphore::new(JOBS_AT_ONCE as usize));
         let clients = Self {
             apis: cluster.apis.as_slice().into(),

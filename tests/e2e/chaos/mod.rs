@@ -20,7 +20,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use stepwell_harness::CommitFault;
 
-use self::checker::{Promise, check};
+use self::checker::{Promise, check, check_what_operators_see};
 use self::clients::Clients;
 use self::cluster::Cluster;
 use self::faults::{FAULTS, storm};
@@ -54,6 +54,7 @@ async fn promises_hold_under_faults() {
         violations.len(),
         &violations[..violations.len().min(20)]
     );
+    check_what_operators_see(&clients).await;
 }
 
 /// Sends rounds of jobs until the checker objects.

@@ -71,6 +71,8 @@ async fn a_loaded_cluster_rolls_from_the_last_release() {
         assert!(mixed["problems"].to_string().contains("These run an older release"), "{mixed}");
         let refusal = create_with_new_syntax(&cluster).await.unwrap_err();
         assert!(refusal.contains("These run an older release"), "{refusal}");
+        let tagging = json!({"resourceArn": Machine::Express.arn(), "tags": [{"key": "stepwell:history", "value": "failed"}]});
+        assert_eq!(cluster.apis[0].refusal("TagResource", tagging).await, "ValidationException");
 
         let mut last = cluster.nodes[4].lock().await;
         last.signal(Signal::STOP);

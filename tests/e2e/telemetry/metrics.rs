@@ -58,6 +58,18 @@ async fn prometheus_scrapes_what_a_cluster_did() {
         ("sum(stepwell_transitions_total)", 5),
         (r#"sum(stepwell_task_duration_seconds_count{service="lambda",outcome="succeeded"})"#, 2),
         (r#"sum(stepwell_task_duration_seconds_count{outcome="failed"})"#, 1),
+        (r#"sum(stepwell_machine_started_total{machine="two"})"#, 3),
+        (r#"sum(stepwell_machine_closed_total{machine="two",status="failed"})"#, 2),
+        (r#"sum(stepwell_machine_duration_seconds_count{machine="two"})"#, 4),
+        (r#"sum(stepwell_state_duration_seconds_count{machine="two",state="Done"})"#, 2),
+        (r#"sum(stepwell_state_failures_total{state="Work"})"#, 2),
+        (r#"sum(stepwell_state_retries_total{state="Work"})"#, 0),
+        (r#"sum(stepwell_function_duration_seconds_count{function="work"})"#, 3),
+        (r#"sum(stepwell_function_failures_total{function="work"})"#, 1),
+        (
+            r#"max(stepwell_queue_waiting{kind="function",name="work"} + stepwell_queue_running + stepwell_queue_age_seconds)"#,
+            0,
+        ),
         ("sum(stepwell_takeovers_total)", 1),
         ("sum(stepwell_timer_lag_seconds_count)", 4),
         ("count(stepwell_commit_duration_seconds_count > 0)", 2),
@@ -72,19 +84,29 @@ async fn prometheus_scrapes_what_a_cluster_did() {
 }
 
 #[tokio::test]
-async fn the_number_of_series_does_not_depend_on_users_names() {
-    let (_deployment, server) = serving(Store::Sqlite, &[]).await;
-    let series_after = async |name: &str| {
-        let machine_arn = server.api.create(name, &machine(&[(name, task("work"))])).await;
-        server.api.closed(&server.api.start(&machine_arn, name, &json!({"fail": name})).await).await;
-        server.api.refusal(name, json!({})).await;
-        let text = reqwest::get(server.api.url().await + "/metrics").await.unwrap().text().await.unwrap();
-        assert!(!text.contains(name), "{text}");
-        text.lines().count()
+async fn series_that_hold_users_names_stay_under_their_cap() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--max-metric-series", "400"]).await;
+    for number in 0..15 {
+        let name = format!("name{number}");
+        let machine_arn = server.api.create(&name, &machine(&[(&format!("\"{name}\\"), task(&name))])).await;
+        server.api.closed(&server.api.start(&machine_arn, "walrus", &json!({"fail": "walrus"})).await).await;
+        server.api.refusal("walrus", json!({})).await;
+    }
+    let text = reqwest::get(server.api.url().await + "/metrics").await.unwrap().text().await.unwrap();
+    let is_capped = |line: &&str| {
+        ["machine", "state", "function", "queue"]
+            .iter()
+            .any(|kind| line.starts_with(&format!("stepwell_{kind}_")))
     };
-    // A scrape is itself counted.
-    server.api.probe("/metrics").await.unwrap();
-    assert_eq!(series_after("walrus").await, series_after("narwhal").await);
+    let series = text.lines().filter(is_capped).count();
+    assert!((300..=400).contains(&series) && !text.contains("walrus"), "{series} in {text}");
+    for line in [
+        r#"stepwell_machine_started_total{machine="name3"} 1"#,
+        r#"stepwell_machine_started_total{machine="[other]"} 11"#,
+        r#"stepwell_state_duration_seconds_count{machine="name0",state="\"name0\\"} 1"#,
+    ] {
+        assert!(text.contains(line), "no {line} in {text}");
+    }
 }
 
 #[tokio::test]

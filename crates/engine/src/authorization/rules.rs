@@ -124,6 +124,8 @@ rules! { |it, on|
         (names_machine || !it.only_visible()).then(|| on.filtered("states:SearchExecutions", it.filter.as_ref()))
     };
 
+    DescribeInsightsRequest: None => [on.machine("states:DescribeInsights", &it.state_machine_arn)];
+
     GetExecutionHistoryRequest: None => [Need::new("states:GetExecutionHistory", &it.execution_arn)];
     PollExecutionHistoryRequest: None => [Need::new("states:GetExecutionHistory", &it.execution_arn)];
     WatchExecutionRequest: None => [Need::new("states:GetExecutionHistory", &it.execution_arn)];
@@ -174,6 +176,7 @@ rules! { |it, on|
 
     DescribeCallerRequest: None => [];
     DescribeClusterRequest: None => [Need::new("states:DescribeCluster", "*")];
+    ListQueuesRequest: None => (!it.only_visible()).then(|| Need::new("states:DescribeCluster", "*"));
     UpdateClusterSettingsRequest: Change => [Need::new("states:UpdateClusterSettings", "*")];
     MetricsRequest: None => [Need::new("states:GetMetrics", "*")];
     ListQuarantinedExecutionsRequest: None => [on.all_machines("states:ListQuarantinedExecutions")];

@@ -2,6 +2,7 @@
 //! and each heartbeat brings this node a fresh copy.
 
 mod identity;
+mod node_reports;
 mod settings;
 mod version;
 mod write_faults;
@@ -13,6 +14,7 @@ use stepwell_store::{ClusterRecord, StoreError};
 use tokio::sync::Notify;
 
 pub use self::identity::cluster_identity;
+pub use self::node_reports::{NodeReport, REPORT_LIFE_MS};
 pub use self::settings::{ClusterSettings, StatedSettings};
 use crate::ApiError;
 

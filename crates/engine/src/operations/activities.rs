@@ -9,6 +9,7 @@ use std::time::Duration;
 use stepwell_client::limits::Limited;
 use stepwell_client::{proto, timestamp};
 use stepwell_interpreter::Start;
+use stepwell_store::OfferedActivity;
 
 use super::{settings, tags};
 use crate::catalog::{ActivityDocument, Stored, Tags};
@@ -79,9 +80,11 @@ impl Engine {
 
     pub(super) async fn activity_problems(&self) -> Result<Vec<String>, ApiError> {
         let (mut problems, mut after) = (Vec::new(), String::new());
-        while let Some((name, oldest)) = self.store.next_offered_activity(&after).await? {
+        while let Some(OfferedActivity { name, oldest_execution, .. }) =
+            self.store.next_offered_activity(&after, 1).await?
+        {
             if self.document::<ActivityDocument>(&name).await?.is_none() {
-                let oldest = self.describe(oldest).await.ok().flatten();
+                let oldest = self.describe(oldest_execution).await.ok().flatten();
                 let example =
                     oldest.map(|oldest| format!(". The oldest is in {}", oldest.start.execution_arn));
                 problems.push(format!("Tasks wait for {}{}", deleted(&name), example.unwrap_or_default()));

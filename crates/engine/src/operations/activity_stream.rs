@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::runtime::{ActivityQueue, POLL_INTERVAL, Reservation};
-use crate::{ApiError, Engine, ErrorKind};
+use crate::{ApiError, Caller, Engine, ErrorKind};
 
 /// Offers that await their acceptance, however many credits there are.
 const OFFERS_MAX: usize = 64;
@@ -33,6 +33,7 @@ type Jobs<T> = FuturesUnordered<JoinHandle<Option<T>>>;
 struct Session {
     engine: Engine,
     requests: BoxStream<'static, Result<ServeActivityRequest, ApiError>>,
+    principal: Option<Arc<str>>,
     queue: Option<Arc<ActivityQueue>>,
     credits: usize,
     /// Set by a lapse. A frozen worker with credits left would reserve the same task again and again.
@@ -56,6 +57,7 @@ impl Engine {
         let session = Session {
             engine: self.clone(),
             requests,
+            principal: Caller::current().principal,
             queue: None,
             credits: 0,
             is_silent: false,
@@ -171,7 +173,11 @@ impl Session {
             (Some(Request::Subscription(subscription)), None) => {
                 subscription.check_limits()?;
                 let activity = self.engine.activity(&subscription.activity_arn).await?;
-                self.queue = Some(self.engine.activity_queue(&activity.name, subscription.worker_name));
+                self.queue = Some(self.engine.activity_queue(
+                    &activity.name,
+                    subscription.worker_name,
+                    self.principal.clone(),
+                ));
                 return Ok(Some(Response::Subscribed(proto::ActivitySubscribed {})));
             }
             (Some(Request::Subscription(_)), Some(_)) => {

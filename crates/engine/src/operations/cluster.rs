@@ -1,10 +1,15 @@
 //! What an operator sees of the cluster, and may change.
 
+use std::cmp::Reverse;
+
 use stepwell_client::limits::Limited;
 use stepwell_client::{proto, timestamp};
 
-use crate::cluster::ClusterSettings;
-use crate::{ApiError, Engine, Role};
+use super::queues::wire_queue;
+use crate::cluster::{ClusterSettings, NodeReport};
+use crate::{ApiError, Engine};
+
+const LOST_NODES_MAX: usize = 100;
 
 impl Engine {
     pub async fn describe_cluster(
@@ -12,19 +17,18 @@ impl Engine {
         _: proto::DescribeClusterRequest,
     ) -> Result<proto::DescribeClusterResponse, ApiError> {
         self.cluster.learn(&self.store.cluster().await?);
-        let mut registered = self.nodes().await?;
-        registered.sort_by_key(|(node, _)| node.started_at);
+        let mut roll = self.take_roll().await?;
+        let survey = self.survey_queues(&roll).await?;
+        let mut lost: Vec<_> = roll.lost().collect();
+        lost.sort_by_key(|report| Reverse(report.written_at));
+        let lost_nodes = lost.into_iter().take(LOST_NODES_MAX).map(lost_node).collect();
+        roll.registered.sort_by_key(|(node, _)| node.started_at);
         let (mut nodes, now) = (Vec::new(), self.clock.now());
-        for (node, description) in registered {
-            let role = match description.role {
-                Role::All => "all",
-                Role::Api => "api",
-                Role::Worker => "worker",
-            };
+        for (node, description) in roll.registered {
             nodes.push(proto::ClusterNode {
                 id: format!("{:016x}", node.id),
                 name: description.host_name,
-                role: role.into(),
+                role: description.role.name().into(),
                 version: description.version,
                 format: description.format,
                 start_date: Some(timestamp(node.started_at)),
@@ -32,14 +36,17 @@ impl Engine {
                 leased_executions: self.store.held_by(node.id).await?.len().try_into().unwrap_or(i32::MAX),
             });
         }
-        let backlog = self.backlog().await?;
         Ok(proto::DescribeClusterResponse {
             region: self.identity().region().into(),
             account: self.identity().account().into(),
             nodes,
-            backlog: backlog.due.cast_signed(),
-            backlog_since: backlog.oldest_due_at.map(timestamp),
-            quarantined: backlog.quarantined.cast_signed(),
+            lost_nodes,
+            backlog: survey.backlog.waiting.cast_signed(),
+            backlog_since: survey.backlog.since.map(timestamp),
+            unclaimed: survey.unclaimed.due.cast_signed(),
+            quarantined: survey.unclaimed.quarantined.cast_signed(),
+            is_partial: survey.is_partial,
+            queues: survey.queues.into_iter().map(wire_queue).collect(),
             cluster_version: self.cluster.version(),
             settings: Some(describe(&self.cluster.settings())),
             problems: self.problems().await?,
@@ -71,5 +78,16 @@ fn describe(settings: &ClusterSettings) -> proto::ClusterSettings {
         retention_days: settings.retention_days,
         max_payload_bytes: settings.payload_limit().try_into().unwrap_or(i32::MAX),
         max_history_events: settings.history_limit().cast_signed(),
+    }
+}
+
+fn lost_node(NodeReport { node, description, started_at, written_at, .. }: &NodeReport) -> proto::LostNode {
+    proto::LostNode {
+        id: format!("{node:016x}"),
+        name: description.host_name.clone(),
+        role: description.role.name().into(),
+        version: description.version.clone(),
+        start_date: Some(timestamp(*started_at)),
+        last_seen_date: Some(timestamp(*written_at)),
     }
 }

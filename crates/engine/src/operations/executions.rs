@@ -106,9 +106,19 @@ impl Engine {
         &self,
         arn: &str,
     ) -> Result<(ExecutionRecord, Description), ApiError> {
-        let record = self.execution_record(arn).await?;
+        let record = self.readable_record(arn).await?;
         let description = self.describe(record.id).await?.ok_or_else(|| no_such_execution(arn))?;
         Ok((record, description))
+    }
+
+    /// Also finds an Express execution whose history is kept. Any other Express ARN is refused, as AWS does.
+    pub(super) async fn readable_record(&self, arn: &str) -> Result<ExecutionRecord, ApiError> {
+        if let Some((machine, name)) = self.identity().parse_express(arn)
+            && let Some(record) = self.store.execution(machine, name).await?
+        {
+            return Ok(record);
+        }
+        self.execution_record(arn).await
     }
 
     pub(super) async fn execution_record(&self, arn: &str) -> Result<ExecutionRecord, ApiError> {

@@ -1,5 +1,6 @@
 //! PollExecutionHistory: a history that a browser can follow, with each event's place in the workflow.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
@@ -10,8 +11,10 @@ use tokio::time::Instant;
 
 use super::executions::{no_such_execution, wire_status};
 use super::history::{PAGE_BYTES, no_such_event, typed};
+use crate::catalog::MachineDocument;
+use crate::express_history::Keeping;
 use crate::runtime::POLL_INTERVAL;
-use crate::{ApiError, Engine};
+use crate::{ApiError, Engine, ErrorKind};
 
 const PAGE_EVENTS_MAX: usize = 1000;
 
@@ -22,7 +25,7 @@ impl Engine {
     ) -> Result<proto::PollExecutionHistoryResponse, ApiError> {
         request.check_limits()?;
         let deadline = Instant::now() + Duration::from_secs(request.wait_seconds.unsigned_abs().into());
-        let start = self.logged_start(&request.execution_arn).await?;
+        let start = self.await_logged_start(&request.execution_arn, deadline).await?;
         let mut watch = self.watch(start.id);
         let mut standing = self.logged_standing(&start).await?;
         let after = u32::try_from(request.after_event_id).ok().filter(|id| *id <= standing.event_count);
@@ -66,7 +69,33 @@ impl Engine {
             events,
             status: wire_status(standing.status).into(),
             latest_event_id: standing.event_count.into(),
+            omitted_event_count: standing.omitted_events.unwrap_or(0).into(),
         })
+    }
+
+    /// An Express history appears only after its execution has ended, and after a synchronous one has answered.
+    async fn await_logged_start(&self, arn: &str, deadline: Instant) -> Result<Arc<Start>, ApiError> {
+        let mut pause = Duration::from_millis(10);
+        loop {
+            match self.logged_start(arn).await {
+                Err(error)
+                    if error.kind == ErrorKind::ExecutionDoesNotExist
+                        && Instant::now() + pause < deadline
+                        && self.may_keep_history_of(arn).await? => {}
+                found => return found,
+            }
+            self.draining
+                .run_until_cancelled(tokio::time::sleep(pause))
+                .await
+                .ok_or_else(ApiError::stopping)?;
+            pause = POLL_INTERVAL.min(pause * 2);
+        }
+    }
+
+    async fn may_keep_history_of(&self, arn: &str) -> Result<bool, ApiError> {
+        let Some((machine, _)) = self.identity().parse_express(arn) else { return Ok(false) };
+        let machine = self.cached_document::<MachineDocument>(machine).await?;
+        Ok(machine.is_some_and(|machine| Keeping::of(&machine.tags).is_some()))
     }
 
     /// Unlike a description, it does not read the execution's frames.

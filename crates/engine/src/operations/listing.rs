@@ -116,8 +116,12 @@ impl Engine {
     pub(super) fn execution_item(&self, record: ExecutionRecord) -> proto::ExecutionListItem {
         let ExecutionRecord { version, alias, summary, .. } = record;
         let (identity, machine) = (self.identity(), &summary.machine_name);
+        let (name, execution_arn) = match summary.name.split_once(':') {
+            Some((name, id)) => (name, identity.express_arn(machine, name, id)),
+            None => (summary.name.as_str(), identity.execution_arn(machine, &summary.name)),
+        };
         proto::ExecutionListItem {
-            execution_arn: identity.execution_arn(machine, &summary.name),
+            execution_arn,
             state_machine_arn: identity.machine_arn(machine),
             state_machine_version_arn: version.map(|number| identity.qualified_arn(machine, number)),
             state_machine_alias_arn: alias.map(|alias| identity.qualified_arn(machine, alias)),
@@ -126,7 +130,7 @@ impl Engine {
             stop_date: summary.stopped_at.map(timestamp),
             redrive_count: Some(summary.redrive_count),
             redrive_date: summary.redriven_at.map(timestamp),
-            name: summary.name,
+            name: name.to_owned(),
             map_run_arn: None,
             item_count: None,
         }

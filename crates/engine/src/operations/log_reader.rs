@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stepwell_interpreter::{Event, Start, read_events, read_start};
 
 use super::executions::no_such_execution;
+use crate::express_history::TAG;
 use crate::runtime::Joiner;
 use crate::{ApiError, Engine};
 
@@ -25,7 +26,12 @@ pub(super) struct LogReader<'a> {
 impl Engine {
     /// As it was at the start, whatever a redrive has changed since.
     pub(super) async fn logged_start(&self, arn: &str) -> Result<Arc<Start>, ApiError> {
-        let record = self.execution_record(arn).await?;
+        let record = match self.identity().parse_express(arn) {
+            Some((machine, name)) => {
+                self.store.execution(machine, name).await?.ok_or_else(|| not_kept(arn))?
+            }
+            None => self.execution_record(arn).await?,
+        };
         let first = self.first_entry(record.id).await?.ok_or_else(|| no_such_execution(arn))?;
         Ok(Arc::new(read_start(&first)?))
     }
@@ -42,6 +48,14 @@ impl Engine {
             events,
         }
     }
+}
+
+fn not_kept(arn: &str) -> ApiError {
+    let mut error = no_such_execution(arn);
+    error.message += &format!(
+        " (an Express execution has a history once it has ended, if its machine's '{TAG}' tag keeps it)"
+    );
+    error
 }
 
 impl LogReader<'_> {

@@ -34,6 +34,7 @@ impl Engine {
         };
         self.check_new_definition(&revision).await?;
         self.check_log_group(&revision, &arn).await?;
+        self.check_tags_take_effect(&request.tags).await?;
         let mut new = MachineDocument {
             id: self.entropy.uuid(),
             revision: self.entropy.uuid(),

@@ -11,9 +11,16 @@ use super::machines::type_not_supported;
 use super::paging::Page;
 use crate::authorization::viewer_may;
 use crate::catalog::{MachineDocument, Stored};
+use crate::express_history::{self, Keeping};
 use crate::runtime::STATUSES;
 use crate::search::{FIELDS_MAX, Found, Search, Searched, TAG, VALUE_BYTES_MAX};
 use crate::{ApiError, Engine, ErrorKind, MachineArn, check_name};
+
+/// Which machines a filter that names none is about.
+struct Scope {
+    only_visible: bool,
+    with_express: bool,
+}
 
 impl Engine {
     pub async fn search_executions(
@@ -27,7 +34,8 @@ impl Engine {
         let timeless = ExecutionFilter { since: None, until: None, ..filter.clone() };
         let listing = format!("search for {}", serde_json::json!(timeless));
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
-        let search = self.read_filter_for(&filter, &STATUSES, only_visible).await?;
+        let search =
+            self.read_filter_for(&filter, &STATUSES, Scope { only_visible, with_express: true }).await?;
         let result = self.search_page(&search, page.after, page.size()).await?;
         Ok(proto::SearchExecutionsResponse {
             executions: result.found.into_iter().map(|found| self.found_item(found)).collect(),
@@ -45,20 +53,20 @@ impl Engine {
         }
     }
 
-    /// A search among the executions that have one of `statuses`.
+    /// A search among the Standard executions that have one of `statuses`.
     pub(super) async fn read_filter<'a>(
         &self,
         filter: &'a ExecutionFilter,
         statuses: &[Status],
     ) -> Result<Search<'a>, ApiError> {
-        self.read_filter_for(filter, statuses, false).await
+        self.read_filter_for(filter, statuses, Scope { only_visible: false, with_express: false }).await
     }
 
     async fn read_filter_for<'a>(
         &self,
         filter: &'a ExecutionFilter,
         statuses: &[Status],
-        only_visible: bool,
+        Scope { only_visible, with_express }: Scope,
     ) -> Result<Search<'a>, ApiError> {
         filter.name_prefix.as_deref().map(check_name).transpose()?;
         if filter.input_fields.len() > FIELDS_MAX {
@@ -79,12 +87,21 @@ impl Engine {
                 names.join(", ")
             )));
         }
+        let is_searched = |machine: &MachineDocument| {
+            !machine.is_express || (with_express && Keeping::of(&machine.tags).is_some())
+        };
         let (machines, (version, alias)): (Vec<_>, _) = match &filter.state_machine_arn {
             Some(arn) => {
                 let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
                 let machine = self.machine(name, arn).await?;
-                if machine.is_express {
-                    return Err(type_not_supported());
+                if !is_searched(&machine) {
+                    let mut error = type_not_supported();
+                    if with_express {
+                        let tag = express_history::TAG;
+                        error.message +=
+                            &format!(". To keep its executions, tag it with '{tag}' = 'all' or 'failed'");
+                    }
+                    return Err(error);
                 }
                 (Searched::new(&machine, filter).into_iter().collect(), version_and_alias(qualifier))
             }
@@ -93,8 +110,8 @@ impl Engine {
                 if only_visible {
                     self.keep_searchable(&mut machines)?;
                 }
-                let standard = machines.iter().filter(|machine| !machine.is_express);
-                (standard.filter_map(|machine| Searched::new(machine, filter)).collect(), (None, None))
+                let searched = machines.iter().filter(|machine| is_searched(machine));
+                (searched.filter_map(|machine| Searched::new(machine, filter)).collect(), (None, None))
             }
         };
         if machines.is_empty() && !filter.input_fields.is_empty() {

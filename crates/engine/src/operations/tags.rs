@@ -4,6 +4,7 @@ use stepwell_client::limits::Limited;
 use stepwell_client::proto::{self, ExpectedTags, Tag};
 
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};
+use crate::express_history::{self, Keeping};
 use crate::identity::split_resource;
 use crate::search::{self, Declaration};
 use crate::{ApiError, Engine, ErrorKind};
@@ -17,6 +18,7 @@ impl Engine {
     ) -> Result<proto::TagResourceResponse, ApiError> {
         request.check_limits()?;
         let arn = &request.resource_arn;
+        self.check_tags_take_effect(&request.tags).await?;
         self.edit_tags(arn, request.expected.as_ref(), |tags| add(tags, &request.tags, arn)).await?;
         Ok(proto::TagResourceResponse {})
     }
@@ -43,6 +45,13 @@ impl Engine {
         Ok(proto::ListTagsForResourceResponse {
             tags: tags.into_iter().map(|(key, value)| Tag { key, value }).collect(),
         })
+    }
+
+    pub(super) async fn check_tags_take_effect(&self, tags: &[Tag]) -> Result<(), ApiError> {
+        if tags.iter().any(|tag| tag.key == express_history::TAG) {
+            self.require_format(2, &format!("The tag '{}'", express_history::TAG)).await?;
+        }
+        Ok(())
     }
 
     /// Gives the resource's tags after `edit`. If that changes none, nothing is written.
@@ -107,6 +116,9 @@ pub(super) fn add(mut tags: Tags, added: &[Tag], arn: &str) -> Result<Tags, ApiE
         }
         if key == search::TAG {
             Declaration(value).check()?;
+        }
+        if key == express_history::TAG {
+            Keeping::read(value)?;
         }
         tags.insert(key.clone(), value.clone());
         if tags.len() > TAGS_MAX {

@@ -52,7 +52,7 @@ impl Engine {
         let trace = wants_trace.then(|| self.http_traces.open(start.id, reveals_secrets));
         let mut execution = test_state::prepare(machine, Arc::new(start), test)?;
         let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
-        self.run_to_end(&revision, &mut execution, stay).await?;
+        self.run_to_end(&revision, &mut execution, stay, None).await?;
 
         let report = test_state::report(&execution).unwrap_or_default();
         let status = match report.status {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use stepwell_client::limits::Limited;
 use stepwell_client::{proto, timestamp};
-use stepwell_interpreter::Start;
 use stepwell_interpreter::data_flow::{FlowStep, Recall};
+use stepwell_interpreter::{Kind, Start};
 use stepwell_json::Payload;
 
 use super::state_texts::states_of;
@@ -30,7 +30,8 @@ impl Engine {
                 request.visit_id
             ))
         })?;
-        let may_be_open = request.as_of_event_id.is_none() && !recall.has_exited();
+        let may_be_open =
+            start.kind == Kind::Standard && request.as_of_event_id.is_none() && !recall.has_exited();
         let open = if may_be_open { self.read_execution(start.id).await? } else { None };
         let resume_date = open.as_ref().and_then(|execution| execution.resumes_at(id)).map(timestamp);
         let task_token = open

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use stepwell_interpreter::{AttemptId, Stimulus, TaskToken, Verdict};
 use stepwell_json::Payload;
+use stepwell_store::ReservedOffer;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
-use uuid::Uuid;
 
 use super::topics::Subscription;
 use super::watching::POLL_INTERVAL;
 use crate::catalog::ActivityDocument;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::queues::Use;
+use crate::{ApiError, Caller, Engine, ErrorKind};
 
 /// How long a task stays hidden if its worker goes silent, or this node dies, before it is taken.
 const RESERVATION_MS: i64 = 3_000;
@@ -23,22 +24,33 @@ pub struct ActivityQueue {
     engine: Engine,
     activity: String,
     worker_name: Option<String>,
+    principal: Option<Arc<str>>,
     arrivals: Subscription<String, Notify>,
 }
 
 /// A task that is hidden from other workers. Dropping it shows the task again.
 pub struct Reservation {
     queue: Arc<ActivityQueue>,
-    execution: Uuid,
-    key: i64,
+    offer: ReservedOffer,
     pub lapses_at: i64,
     is_spent: bool,
 }
 
 impl Engine {
-    pub(crate) fn activity_queue(&self, activity: &str, worker_name: Option<String>) -> Arc<ActivityQueue> {
+    pub(crate) fn activity_queue(
+        &self,
+        activity: &str,
+        worker_name: Option<String>,
+        principal: Option<Arc<str>>,
+    ) -> Arc<ActivityQueue> {
         let arrivals = self.hints.activities.subscribe(activity.to_owned());
-        Arc::new(ActivityQueue { engine: self.clone(), activity: activity.to_owned(), worker_name, arrivals })
+        Arc::new(ActivityQueue {
+            engine: self.clone(),
+            activity: activity.to_owned(),
+            worker_name,
+            principal,
+            arrivals,
+        })
     }
 
     /// Waits up to `patience` for a task, and commits its start. If the future is dropped before
@@ -50,7 +62,7 @@ impl Engine {
         patience: Duration,
     ) -> Result<Option<(TaskToken, Payload)>, ApiError> {
         let deadline = Instant::now() + patience;
-        let queue = self.activity_queue(activity, worker_name);
+        let queue = self.activity_queue(activity, worker_name, Caller::current().principal);
         while Instant::now() < deadline {
             if let Some(reservation) = Arc::clone(&queue).reserve().await? {
                 if let Some(task) = reservation.take().await? {
@@ -81,12 +93,14 @@ impl ActivityQueue {
             return Err(ApiError::about(ErrorKind::ActivityDoesNotExist, arn));
         }
         let now = self.engine.clock.now();
+        let poll = Use { at: now, worker_name: self.worker_name.clone(), principal: self.principal.clone() };
+        self.engine.traffic.note_poll(&self.activity, poll);
         let lapses_at = now + RESERVATION_MS;
         let found = self.engine.store.reserve_offer(&self.activity, now, lapses_at).await?;
-        Ok(found.map(|(execution, key)| {
+        Ok(found.map(|offer| {
             // Hints coalesce, so there may be more tasks than workers woken.
             self.arrivals.notify_one();
-            Reservation { queue: self, execution, key, lapses_at, is_spent: false }
+            Reservation { queue: self, offer, lapses_at, is_spent: false }
         }))
     }
 }
@@ -98,24 +112,24 @@ impl Reservation {
         // cannot start does not block the queue.
         self.is_spent = true;
         let ActivityQueue { engine, worker_name, .. } = &*self.queue;
-        let attempt = AttemptId(u32::try_from(self.key).unwrap_or_default());
+        let attempt = AttemptId(u32::try_from(self.offer.key).unwrap_or_default());
         let taken = Stimulus::ActivityTaken { attempt, worker_name: worker_name.clone() };
-        if let Verdict::Activity { token, input } = engine.deliver(self.execution, taken).await? {
+        if let Verdict::Activity { token, input } = engine.deliver(self.offer.execution, taken).await? {
             return Ok(Some((token, input)));
         }
-        engine.store.settle_offer(self.execution, self.key, None).await?;
+        engine.store.settle_offer(self.offer.execution, self.offer.key, None).await?;
         Ok(None)
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let (queue, execution, key) = (Arc::clone(&self.queue), self.execution, self.key);
+        let (queue, ReservedOffer { execution, key, offered_at }) = (Arc::clone(&self.queue), self.offer);
         // Once it has lapsed, the task may be another worker's to hide.
         if !self.is_spent && queue.engine.clock.now() < self.lapses_at {
             self.queue.engine.spawn(async move {
-                // It was the oldest, so it goes back to the front. Should this fail, it lapses.
-                if queue.engine.store.settle_offer(execution, key, Some(0)).await.is_ok() {
+                // It keeps its place in the queue. Should this fail, the reservation lapses.
+                if queue.engine.store.settle_offer(execution, key, Some(offered_at)).await.is_ok() {
                     queue.engine.announce_activity_task(&queue.activity);
                 }
             });

@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::children;
 use super::lanes::{Permit, beside};
 use super::owed::Errand;
+use crate::queues::{QueueKind, queue_of};
 use crate::{Caller, Engine};
 
 #[derive(Default)]
@@ -195,6 +196,8 @@ impl Engine {
         // Until a turn has the response, the job may yet need cancelling.
         let jobs = isize::from(starts_job(&call));
         self.owed.add(jobs);
+        let (kind, name) = queue_of(&call);
+        let running = self.traffic.begin_call(kind, name, self.clock.now());
         let (mut pending, began_at) = (pin!(self.call(&start, call.clone(), depth)), Instant::now());
         let (outcome, is_abandoned) = tokio::select! {
             biased;
@@ -208,8 +211,12 @@ impl Engine {
                 (pending.await, true)
             }
         };
-        drop(permit);
-        self.metrics.time_call(&call.resource, &outcome, began_at.elapsed());
+        drop((running, permit));
+        let has_failed = matches!(outcome, CallOutcome::Failed(_) | CallOutcome::Unusable(_));
+        self.metrics.time_call(&call.resource, has_failed, began_at.elapsed());
+        if kind == QueueKind::Function {
+            self.breakdown.time_call(name, has_failed, began_at.elapsed());
+        }
         let job = match &outcome {
             CallOutcome::Returned(response) if starts_job(&call) => Some(response.clone()),
             _ => None,

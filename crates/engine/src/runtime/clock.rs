@@ -21,6 +21,11 @@ impl Clock {
         (self.origin_us.load(Ordering::Relaxed) + microseconds(self.origin.elapsed())) / 1000
     }
 
+    /// When the process made this clock.
+    pub fn started_at(&self) -> i64 {
+        self.origin_us.load(Ordering::Relaxed) / 1000
+    }
+
     /// Takes a reading that the database made between `asked_at` and now. The clock moves only if
     /// the reading proves it wrong, so a slow reply does not make it jump.
     pub fn synchronise(&self, reading: i64, asked_at: Instant) {

@@ -1,14 +1,19 @@
 //! The cluster as a whole: its nodes, and the one that does what is needed only once.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use stepwell_store::{Backlog, FORMAT, NodeRecord, StoreError};
+use tokio::time::Instant;
 
 use crate::catalog::{from_bytes, to_bytes};
-use crate::{Engine, Role};
+use crate::queues::COUNT_MAX;
+use crate::{ApiError, Engine, Role};
 
-/// Counting further would make the question costly just when the cluster is behind.
-const COUNT_MAX: u32 = 100_000;
+/// The steward spends at most one part in this many of its time on counting the queues.
+const SURVEY_REST_FACTOR: u32 = 50;
+const SURVEY_REST_MAX: Duration = Duration::from_mins(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct NodeDescription {
@@ -28,7 +33,10 @@ fn first_format() -> i32 {
 /// The steward is the living worker with the lowest id. It counts the backlog and removes expired
 /// executions, which is safe, only wasteful, if two nodes do it for a while.
 #[derive(Default)]
-pub struct Stewardship(Mutex<Option<Duties>>);
+pub struct Stewardship {
+    duties: Mutex<Option<Duties>>,
+    next_count_at: Mutex<Option<Instant>>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Duties {
@@ -41,25 +49,29 @@ pub struct Duties {
 impl Stewardship {
     /// `None` unless this node is the steward.
     pub fn duties(&self) -> Option<Duties> {
-        *self.0.lock()
+        *self.duties.lock()
     }
 
     pub fn record_sweep(&self, began_at: i64) {
-        if let Some(duties) = &mut *self.0.lock() {
+        if let Some(duties) = &mut *self.duties.lock() {
             duties.swept_at = began_at;
         }
     }
 }
 
 impl Engine {
-    pub(crate) fn describe_self(&self) -> Vec<u8> {
-        to_bytes(&NodeDescription {
+    pub(crate) fn description(&self) -> NodeDescription {
+        NodeDescription {
             host_name: self.config.host_name.clone(),
             role: self.config.role,
             version: env!("CARGO_PKG_VERSION").into(),
             format: FORMAT,
             write_fault: self.store.write_fault(),
-        })
+        }
+    }
+
+    pub(crate) fn describe_self(&self) -> Vec<u8> {
+        to_bytes(&self.description())
     }
 
     pub(crate) async fn nodes(&self) -> Result<Vec<(NodeRecord, NodeDescription)>, StoreError> {
@@ -69,22 +81,28 @@ impl Engine {
             .collect())
     }
 
-    pub(crate) async fn backlog(&self) -> Result<Backlog, StoreError> {
-        self.store.backlog(self.clock.now(), COUNT_MAX).await
-    }
-
-    pub(super) async fn survey(&self) -> Result<(), StoreError> {
+    pub(super) async fn survey(&self) -> Result<(), ApiError> {
         let (nodes, now) = (self.nodes().await?, self.clock.now());
         let steward =
             nodes.iter().find(|(node, description)| description.role != Role::Api && node.expires_at >= now);
         let is_steward = steward.is_some_and(|(node, _)| node.id == self.lease.node());
-        let backlog = if is_steward { Some(self.backlog().await?) } else { None };
-        let mut duties = self.stewardship.0.lock();
-        *duties = backlog.map(|backlog| Duties {
-            backlog,
-            backlog_age_ms: backlog.oldest_due_at.map_or(0, |due_at| now - due_at),
-            swept_at: duties.map_or(now, |duties| duties.swept_at),
-        });
+        let backlog = if is_steward { Some(self.store.backlog(now, COUNT_MAX).await?) } else { None };
+        let swept_at = self.stewardship.duties().map_or(now, |duties| duties.swept_at);
+        let age = |backlog: Backlog| backlog.oldest_due_at.map_or(0, |due_at| now - due_at);
+        *self.stewardship.duties.lock() =
+            backlog.map(|backlog| Duties { backlog, backlog_age_ms: age(backlog), swept_at });
+        if !is_steward {
+            self.breakdown.show_queues(Vec::new(), now);
+        } else if self.stewardship.next_count_at.lock().is_none_or(|at| at <= Instant::now()) {
+            let (began_at, roll) = (Instant::now(), self.take_roll().await?);
+            let queues = self.survey_queues(&roll).await?.queues;
+            self.breakdown
+                .show_queues(queues.into_iter().map(|(queue, figures)| (queue, figures.load)).collect(), now);
+            let rest = (began_at.elapsed() * SURVEY_REST_FACTOR).min(SURVEY_REST_MAX);
+            *self.stewardship.next_count_at.lock() = Some(Instant::now() + rest);
+            self.remove_old_reports(&roll).await?;
+            self.store.sweep_insights(now).await?;
+        }
         Ok(())
     }
 }

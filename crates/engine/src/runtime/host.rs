@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use stepwell_asl::Machine;
-use stepwell_interpreter::{Call, Execution, FULL_STACK_BYTES, Host, Settings, Start, Stimulus, Turn};
+use stepwell_interpreter::{Call, Execution, FULL_STACK_BYTES, Host, Start, Stimulus, Turn};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
@@ -174,7 +174,7 @@ impl Engine {
             has_skipped_heavy_work: false,
         };
         let now = self.clock.now().max(execution.start().started_at);
-        let settings = Settings { reports_visits: self.is_traced(execution.start()), ..self.config.settings };
+        let settings = self.config.settings;
         let turn = catch_unwind(AssertUnwindSafe(|| {
             let turn = execution.turn(stimuli, now, settings, &mut host);
             if host.has_skipped_heavy_work { execution.start_over(now, settings, &mut host) } else { turn }

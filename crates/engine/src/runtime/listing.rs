@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{Execution, Standing, Status};
+use stepwell_interpreter::{Execution, Kind, Standing, Start, Status};
 use stepwell_store::{Basis, Commit, Summary};
 
 use crate::search::{Facts, indexed_states};
@@ -41,19 +41,31 @@ impl Listing {
         if *self == Self::of(execution) && !matches!(commit.basis, Basis::Start(_)) {
             return;
         }
-        let (start, standing) = (execution.start(), execution.standing());
-        let summary = Summary {
-            machine_name: start.machine_name.clone(),
-            name: start.name.clone(),
-            status: status_code(standing.status),
-            started_at: start.started_at,
-            stopped_at: standing.stopped_at,
-            redrive_count: standing.redrive_count.cast_signed(),
-            redriven_at: standing.redriven_at,
-            facts: None,
-        };
         let may_have_had_facts = self.status != Status::Running || self.indexed_states.is_some();
-        Facts::of(execution).list(commit, summary, may_have_had_facts);
-        commit.version = standing.onto.as_ref().map(|onto| onto.version.map(u32::cast_signed));
+        Facts::of(execution).list(commit, summary_of(execution), may_have_had_facts);
+        commit.version = execution.standing().onto.as_ref().map(|onto| onto.version.map(u32::cast_signed));
+    }
+}
+
+/// Without its facts.
+pub fn summary_of(execution: &Execution) -> Summary {
+    let (start, standing) = (execution.start(), execution.standing());
+    Summary {
+        machine_name: start.machine_name.clone(),
+        name: listed_name(start),
+        status: status_code(standing.status),
+        started_at: start.started_at,
+        stopped_at: standing.stopped_at,
+        redrive_count: standing.redrive_count.cast_signed(),
+        redriven_at: standing.redriven_at,
+        facts: None,
+    }
+}
+
+/// Express names need not be unique, so there it is `NAME:ID`, as in the ARN. No name holds a colon.
+pub fn listed_name(start: &Start) -> String {
+    match start.kind {
+        Kind::Standard => start.name.clone(),
+        Kind::Express | Kind::SyncExpress => format!("{}:{}", start.name, start.id),
     }
 }

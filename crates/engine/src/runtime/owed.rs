@@ -17,6 +17,7 @@ use super::calls::request_for;
 use super::lanes::{Permit, beside};
 use super::stored_jobs::{JobState, Next, check_takeovers};
 use crate::catalog::to_bytes;
+use crate::queues::{Places, queue_of};
 use crate::{ApiError, Engine, ErrorKind};
 
 /// The retries are Lambda's for an event: these after an error,
@@ -187,6 +188,8 @@ impl Engine {
         let call = owed.call()?;
         let lane = self.lanes.of(&self.route_of_owed(&owed, &call));
         let (_calling, now) = (self.calling.token(), self.clock.now());
+        let ((kind, name), mut queued) = (queue_of(&call), None);
+        let places = Places::one(kind, name, owed.owed_since);
         let (due_at, entry) = match permit.or_else(|| lane.clone().try_enter()) {
             _ if !self.can_send_calls() => (Some(now), Entry::Unchanged),
             // Waiting for a role's table uses up none of the call's life.
@@ -195,11 +198,15 @@ impl Engine {
                 (Some(now + ROLE_RECHECK_MS), Entry::Unlogged(to_bytes(&JobState::Owed(owed))))
             }
             None => match lane.queue_place() {
-                Some(place) => return Ok(Next::Queue(lane, place)),
-                None => (Some(now + self.congestion_delay_ms(owed.owed_since, now)), Entry::Unchanged),
+                Some(place) => return Ok(Next::Queue(lane, place, self.traffic.wait(places))),
+                None => {
+                    queued = self.if_countable(places.stored_until_claimed());
+                    (Some(now + self.congestion_delay_ms(owed.owed_since, now)), Entry::Unchanged)
+                }
             },
             Some(_permit) => {
-                let setback = self.try_owed(&owed, call).await.err();
+                let _running = self.traffic.begin_call(kind, name, now);
+                let setback = self.try_owed(&owed, call.clone()).await.err();
                 owed.takeovers = live.takeovers;
                 match setback.and_then(|setback| self.plan_retry(&mut owed, &setback)) {
                     Some(due_at) => (Some(due_at), Entry::Unlogged(to_bytes(&JobState::Owed(owed)))),
@@ -208,7 +215,8 @@ impl Engine {
             }
         };
         let after = if due_at.is_some() { After::Open { owner: None, due_at } } else { After::Closed };
-        let commit = Commit { entry, ..Commit::new(id, self.entropy.id(), Basis::Turn(live.turn), after) };
+        let commit =
+            Commit { entry, queued, ..Commit::new(id, self.entropy.id(), Basis::Turn(live.turn), after) };
         if !self.commit(commit).await? {
             return Ok(Next::Again);
         }

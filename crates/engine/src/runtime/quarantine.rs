@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stepwell_interpreter::{
-    Failure, Kind, Standing, Status, Stimulus, Verdict, read_standing, read_start, write_off,
+    Failure, Kind, Standing, Status, Stimulus, Turn, Verdict, read_standing, read_start, write_off,
 };
 use stepwell_store::{
     After, Basis, Commit, Entry, ExecutionQuery, ExecutionRecord, RUNNING, Snapshot, Summary,
@@ -73,6 +73,7 @@ impl Engine {
             Some(start) => self.store.execution(&start.machine_name, &start.name).await?,
             None => self.search_listings(execution).await?,
         };
+        let machine = record.as_ref().map(|record| record.machine);
         let after = if record.is_some() { After::Closed } else { After::Forgotten };
         let mut commit = Commit::new(execution, self.entropy.id(), Basis::Turn(live.turn), after);
         commit.parts = parts.into_iter().map(|(key, _)| (key, None)).collect();
@@ -101,11 +102,14 @@ impl Engine {
             commit.sent.extend(self.end_message(&start, &standing));
             self.report_to_map_run(&mut commit, &start, &standing);
             self.add_status_event(&mut commit, &start, &standing, now);
-            closed = Some(standing);
+            closed = Some((start, standing));
         }
         let has_won = self.commit(commit).await?;
         if has_won {
-            self.announce_events(execution, closed.as_ref());
+            self.announce_events(execution, closed.as_ref().map(|(_, standing)| standing));
+            if let Some((start, standing)) = closed {
+                self.count_turn(machine, &start, &Turn::default(), &[(now, standing)], true);
+            }
             self.announce_work(now, true);
             self.write_to_runs_of(execution, &Letter::Abort { attempt: u32::MAX }).await?;
         }

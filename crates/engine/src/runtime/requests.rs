@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::actor::{Mail, Reply};
 use crate::catalog::{Document, MachineDocument, Revision, Stored, from_bytes, to_bytes};
+use crate::express_history::Keeping;
 use crate::{ApiError, Engine, ErrorKind, search};
 
 /// How long a caller waits for a commit. It may still happen afterwards.
@@ -22,6 +23,8 @@ pub struct NewExecution {
     pub origin: Origin,
     /// What the machine declares searchable.
     pub searchable: Option<Arc<str>>,
+    /// Which histories it keeps, if it is Express.
+    pub keeping: Option<Keeping>,
 }
 
 impl NewExecution {
@@ -37,6 +40,7 @@ impl NewExecution {
             start,
             revision,
             searchable: machine.tags.get(search::TAG).map(|text| text.as_str().into()),
+            keeping: Keeping::of(&machine.tags),
             origin: Origin {
                 machine: machine.id,
                 kind,
@@ -45,6 +49,20 @@ impl NewExecution {
                 alias,
             },
         }
+    }
+
+    /// An Express execution that was read back from the store. `machine` is whichever has its machine's name now.
+    pub fn resumed(
+        start: Arc<Start>,
+        machine: Option<&Stored<MachineDocument>>,
+        revision: Arc<Revision>,
+    ) -> Self {
+        let qualifier = |arn: &Option<String>| Some(arn.as_ref()?.rsplit_once(':')?.1.to_owned());
+        let version = qualifier(&start.version_arn).and_then(|number| number.parse().ok());
+        let alias = qualifier(&start.alias_arn);
+        let deleted = Stored { name: String::new(), generation: 0, document: MachineDocument::default() };
+        let machine = machine.filter(|machine| revision.owner == Some(machine.id)).unwrap_or(&deleted);
+        Self::new(start, machine, revision, version, alias)
     }
 }
 

@@ -13,6 +13,9 @@ use crate::{ApiError, Engine};
 
 const MACHINES_PER_PAGE: u32 = 200;
 
+/// Unless the cluster's retention is shorter.
+const EXPRESS_RETENTION: Duration = Duration::from_hours(7 * 24);
+
 /// Histories differ a thousandfold in length, so a batch is sized by how long the last one took.
 const BATCH_TIME: Duration = Duration::from_millis(200);
 const BATCH_FIRST: u32 = 32;
@@ -22,13 +25,12 @@ impl Engine {
     pub(crate) async fn remove_expired(self) {
         let (mut first_batch, mut last_sweep) = (BATCH_FIRST, None::<Instant>);
         loop {
-            let is_due =
-                |retention: &Duration| last_sweep.is_none_or(|at| at.elapsed() >= sweep_interval(*retention));
-            let retention = self.stewardship.duties().and(self.cluster.settings().retention());
-            let Some(retention) = retention.filter(is_due) else {
+            let retention = self.cluster.settings().retention();
+            let interval = sweep_interval(retention.unwrap_or(EXPRESS_RETENTION));
+            if self.stewardship.duties().is_none() || last_sweep.is_some_and(|at| at.elapsed() < interval) {
                 sleep(Duration::from_secs(1)).await;
                 continue;
-            };
+            }
             let began_at = self.clock.now();
             match self.sweep(began_at, retention, first_batch).await {
                 Ok(()) => {
@@ -51,19 +53,15 @@ impl Engine {
         Some(self.clock.now() - next_sweep_at)
     }
 
-    async fn sweep(&self, now: i64, retention: Duration, first_batch: u32) -> Result<(), ApiError> {
-        let retention_ms = millis(retention);
-        let (mut after, redrivable_ms) = (String::new(), retention_ms.max(REDRIVE_WINDOW_MS));
-        let kinds: [(&[Status], i64); 2] = [
-            (&[Status::Succeeded], retention_ms),
-            (&[Status::Failed, Status::TimedOut, Status::Aborted], redrivable_ms),
-        ];
+    /// With no `retention`, only Express histories expire.
+    async fn sweep(&self, now: i64, retention: Option<Duration>, first_batch: u32) -> Result<(), ApiError> {
+        let mut after = String::new();
         loop {
             let machines = self.documents::<MachineDocument>(&after, MACHINES_PER_PAGE).await?;
             let Some(last) = machines.last() else { return Ok(()) };
             after.clone_from(&last.name);
             for machine in &machines {
-                for (statuses, kept_ms) in kinds {
+                for (statuses, kept_ms) in lifetimes(machine, retention) {
                     self.remove_all(
                         retention,
                         ExecutionQuery {
@@ -82,13 +80,17 @@ impl Engine {
     }
 
     /// Pages down the listing, so that no read walks over what the batches before it deleted.
-    async fn remove_all(&self, retention: Duration, mut query: ExecutionQuery) -> Result<(), ApiError> {
+    async fn remove_all(
+        &self,
+        retention: Option<Duration>,
+        mut query: ExecutionQuery,
+    ) -> Result<(), ApiError> {
         loop {
             let records = self.store.executions(&query).await?;
             let Some(last) = records.last() else { break };
             // The retention may have been lengthened since this node's last heartbeat.
             self.cluster.learn(&self.store.cluster().await?);
-            if self.cluster.settings().retention() != Some(retention) {
+            if self.cluster.settings().retention() != retention {
                 break;
             }
             let began_at = Instant::now();
@@ -99,6 +101,21 @@ impl Engine {
         }
         Ok(())
     }
+}
+
+/// How many milliseconds a machine's closed executions are kept, by their status.
+fn lifetimes(machine: &MachineDocument, retention: Option<Duration>) -> Vec<(&'static [Status], i64)> {
+    const UNSUCCESSFUL: &[Status] = &[Status::Failed, Status::TimedOut, Status::Aborted];
+    let (succeeded_ms, unsuccessful_ms) = match retention {
+        _ if machine.is_express => {
+            let kept_ms =
+                millis(retention.map_or(EXPRESS_RETENTION, |retention| retention.min(EXPRESS_RETENTION)));
+            (kept_ms, kept_ms)
+        }
+        Some(retention) => (millis(retention), millis(retention).max(REDRIVE_WINDOW_MS)),
+        None => return Vec::new(),
+    };
+    vec![(&[Status::Succeeded], succeeded_ms), (UNSUCCESSFUL, unsuccessful_ms)]
 }
 
 fn sweep_interval(retention: Duration) -> Duration {

@@ -11,6 +11,7 @@ use super::map_runs::{Group, Run};
 use super::owed::Owed;
 use super::reporting::RelayedRecords;
 use crate::catalog::{from_bytes, to_bytes};
+use crate::queues::Waiter;
 use crate::{ApiError, Engine, ErrorKind};
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +28,7 @@ pub enum JobState {
 pub enum Next {
     Again,
     /// Again with a permit, for which it has this place in the lane's queue.
-    Queue(Lane, Permit),
+    Queue(Lane, Permit, Option<Waiter>),
     Leave,
 }
 
@@ -53,7 +54,7 @@ impl Engine {
             drop(snapshot);
             match next {
                 Next::Again => {}
-                Next::Queue(lane, _place) => {
+                Next::Queue(lane, _place, _waiter) => {
                     permit = self.draining.run_until_cancelled(lane.enter()).await.flatten()
                 }
                 Next::Leave => return Ok(()),

@@ -8,8 +8,9 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use stepwell_store::{
     After, Backlog, Basis, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat,
-    Listed, Member, MemberQuery, MemoryStore, Message, NodeId, NodeRecord, Notice, Quarantined, Resource,
-    Result, Revision, Scan, Snapshot, Store, StoreError, TurnId,
+    InsightPart, Listed, Member, MemberQuery, MemoryStore, Message, NodeId, NodeRecord, Notice,
+    OfferedActivity, Period, Quarantined, QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan,
+    Snapshot, Store, StoreError, TurnId,
 };
 use uuid::Uuid;
 
@@ -243,8 +244,12 @@ forward! {
     settle_notices(ids: &[Uuid], due_at: Option<i64>) -> () = (&ids, due_at);
     oldest_notice() -> Option<Uuid> = ();
     sweep_outbox(before: Uuid, limit: u32) -> u64 = (before, limit);
-    reserve_offer(activity: &str, now: i64, until: i64) -> Option<(Uuid, i64)> = (&activity, now, until);
-    next_offered_activity(after: &str) -> Option<(String, Uuid)> = (&after);
+    reserve_offer(activity: &str, now: i64, until: i64) -> Option<ReservedOffer> = (&activity, now, until);
+    next_offered_activity(after: &str, limit: u32) -> Option<OfferedActivity> = (&after, limit);
+    put_insights(parts: &[InsightPart]) -> () = (&parts);
+    insights(first: Period) -> Vec<InsightPart> = (first);
+    sweep_insights(now: i64) -> () = (now);
+    queued(now: i64, limit: u32) -> Vec<QueuedGroup> = (now, limit);
     settle_offer(execution: Uuid, key: i64, offered_at: Option<i64>) -> () = (execution, key, offered_at);
     register(node: NodeId, lease_ms: i64, description: &[u8]) -> Heartbeat = (node, lease_ms, &description);
     describe_node(node: NodeId, description: &[u8]) -> () = (node, &description);

@@ -79,7 +79,8 @@ async fn run(plan: Plan) -> Report {
         sleep(Duration::from_secs(1)).await;
     }
 
-    if machines.contains(&Machine::Owing) {
+    // An Express execution is done for its clients at its last call, and may yet be run again for its history.
+    if machines.contains(&Machine::Owing) || kinds.contains(&Machine::Express) {
         sleep(OWED_CALLS_PATIENCE).await;
     }
 
@@ -112,6 +113,7 @@ async fn create_machines(engine: &Engine, kinds: &[Machine]) -> BTreeSet<Machine
         };
         if machine == Machine::Express {
             request.set_type(StateMachineType::Express);
+            request.tags.push(proto::Tag { key: "stepwell:history".into(), value: "all".into() });
         }
         engine.create_state_machine(request).await.unwrap();
     }

@@ -3,6 +3,18 @@
 use super::{Details, Event};
 use crate::{Failure, Standing, Status};
 
+impl Event {
+    pub fn is_closing(&self) -> bool {
+        matches!(
+            self.details,
+            Details::ExecutionSucceeded(_)
+                | Details::ExecutionFailed(_)
+                | Details::ExecutionAborted(_)
+                | Details::ExecutionTimedOut
+        )
+    }
+}
+
 /// Each of a turn's events, with the number of redrives up to it. `after` is where the turn ended.
 pub fn with_redrive_counts<'a>(
     events: &'a [Event],

@@ -42,6 +42,11 @@ impl Unsent {
         self.unasked.iter().chain(self.queues.values().filter_map(BTreeSet::first)).copied().collect()
     }
 
+    /// With the call itself.
+    pub fn count_in_lane_of(&self, attempt: AttemptId) -> usize {
+        self.lanes.get(&attempt).and_then(|lane| self.queues.get(lane)).map_or(1, BTreeSet::len)
+    }
+
     pub fn behind(&self, attempt: AttemptId) -> Option<AttemptId> {
         self.queues.get(self.lanes.get(&attempt)?)?.range(attempt..).nth(1).copied()
     }

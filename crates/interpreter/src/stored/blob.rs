@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use minicbor::{Decode, Decoder, Encode};
+use minicbor::{Decode, Decoder, Encode, Encoder};
 use stepwell_json::Payload;
 
 use super::{Table, Unreadable};
@@ -33,7 +33,23 @@ impl Writer {
     }
 
     pub fn with(mut self, record: impl Encode<Table>) -> Self {
+        self.add(record);
+        self
+    }
+
+    pub fn add(&mut self, record: impl Encode<Table>) {
         append(&mut self.records, record, &mut self.table);
+    }
+
+    /// Their texts stay in the table, for [`Self::with_array`].
+    pub fn take_records(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.records)
+    }
+
+    /// Adds records that were taken from this writer, as one array.
+    pub fn with_array(mut self, count: u32, records: &[u8]) -> Self {
+        _ = Encoder::new(&mut self.records).array(count.into());
+        self.records.extend(records);
         self
     }
 

@@ -13,6 +13,7 @@ mod bundles;
 pub mod chunks;
 mod codecs;
 mod load;
+mod transcript;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use self::blob::{Reader, Writer};
 pub use self::bundles::Bundles;
 pub use self::codecs::{Table, plain, tabled, time};
 pub use self::load::Head;
+pub use self::transcript::Transcript;
 use crate::execution::Ledger;
 use crate::history::Details;
 use crate::state::{Frame, ROOT, Variable};

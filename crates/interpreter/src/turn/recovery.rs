@@ -102,6 +102,7 @@ impl Runner<'_> {
             self.give_up(frame, fault.clone());
         } else {
             frame.retries[index] += 1;
+            self.turn.retries.push(Arc::clone(&self.state(frame).name));
             self.discard_children(frame);
             frame.phase = Phase::BackingOff { until: self.after_delay(delay_seconds * 1000.0) };
         }

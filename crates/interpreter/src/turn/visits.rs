@@ -1,4 +1,4 @@
-//! Reports each state that ends, if the settings ask for it.
+//! Reports each state that ends.
 
 use std::sync::Arc;
 
@@ -10,20 +10,18 @@ use crate::{Visit, VisitEnding};
 impl Runner<'_> {
     /// For a state that exits or gives up.
     pub(super) fn end_visit(&mut self, frame: &Frame) {
-        if self.settings.reports_visits {
-            let ending = match &frame.phase {
-                Phase::Failed(fault) => VisitEnding::Failed(fault.failure.error.clone()),
-                _ => VisitEnding::Succeeded,
-            };
-            self.report_visit(frame, None, ending);
-        }
+        let ending = match &frame.phase {
+            Phase::Failed(fault) => VisitEnding::Failed(fault.failure.error.clone()),
+            _ => VisitEnding::Succeeded,
+        };
+        self.report_visit(frame, None, ending);
     }
 
     /// `lent` is an ancestor that is out of the frames just now.
     pub(super) fn abort_visit(&mut self, frame: &Frame, lent: Option<&Frame>) {
         let is_in_state =
             frame.life == Life::Live && !matches!(frame.phase, Phase::Launching | Phase::Entering);
-        if self.settings.reports_visits && is_in_state {
+        if is_in_state {
             self.report_visit(frame, lent, VisitEnding::Aborted);
         }
     }

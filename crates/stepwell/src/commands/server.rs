@@ -132,6 +132,7 @@ impl Node {
             cli::ExecutionLogs::Off => ExecutionLogs::Off,
         };
         config.host_name = host_name();
+        config.metric_series_max = arguments.telemetry.max_metric_series;
         config.stated.retention_days = arguments.retention_days;
         let telemetry = Telemetry::start(&arguments.telemetry)?;
         options.metrics = Some(Arc::new(telemetry.scraper()));

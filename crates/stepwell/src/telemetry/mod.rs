@@ -6,13 +6,14 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use miette::{IntoDiagnostic, Result};
 use opentelemetry::{KeyValue, global};
 use opentelemetry_otlp::Protocol::HttpBinary;
 use opentelemetry_otlp::{MetricExporter, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor};
 use percent_encoding::percent_decode_str;
 use prometheus::{Registry, TextEncoder};
@@ -23,6 +24,9 @@ use tracing_subscriber::EnvFilter;
 use self::variables::Export;
 
 const FLUSH_TIME: Duration = Duration::from_secs(2);
+
+/// What OpenTelemetry allows each instrument, unless a view says otherwise.
+const SDK_LABEL_SETS_MAX: usize = 2000;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum LogFormat {
@@ -38,6 +42,10 @@ pub struct TelemetryArguments {
     /// The share of executions to trace, of those started with no traceparent; all, unless OTEL_TRACES_SAMPLER says otherwise
     #[arg(long, env = "STEPWELL_TRACE_RATIO", value_parser = ratio, value_name = "0..1")]
     trace_ratio: Option<f64>,
+    /// The most series that name a machine, a state, a function or a queue; the rest count as "[other]"
+    #[arg(long, env = "STEPWELL_MAX_METRIC_SERIES", default_value_t = 20_000, value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(200..=1_000_000))]
+    pub max_metric_series: usize,
 }
 
 pub struct Telemetry {
@@ -70,6 +78,13 @@ impl Telemetry {
         let mut meters = SdkMeterProvider::builder()
             .with_resource(resource.clone())
             .with_reader(scraped.build().into_diagnostic()?);
+        // The engine keeps within the cap by itself, and gives no instrument more label sets than this.
+        let label_sets_max = arguments.max_metric_series / 20;
+        if label_sets_max > SDK_LABEL_SETS_MAX {
+            meters = meters.with_view(move |_: &Instrument| {
+                Stream::builder().with_cardinality_limit(label_sets_max).build().ok()
+            });
+        }
         let export = Export::of(arguments);
         if let Some(url) = export.metrics_url {
             let metrics = MetricExporter::builder().with_http().with_protocol(HttpBinary).with_endpoint(url);

@@ -69,6 +69,7 @@ impl Tables {
         };
         let open = self.open.entry(id).or_default();
         (open.turn, open.owner, open.due_at) = (commit.turn, owner, due_at);
+        open.queued.clone_from(&commit.queued);
         match &commit.entry {
             Entry::Logged { .. } => (open.unlogged_entry, open.takeovers) = (None, 0),
             Entry::Unlogged(bytes) => open.unlogged_entry = Some(bytes.clone()),

@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
-    ClusterRecord, ExecutionRecord, Heartbeat, Live, Member, Message, NodeId, NodeRecord, Notice, Offer,
-    RUNNING, Resource, Revision, Snapshot, TurnId,
+    ClusterRecord, ExecutionRecord, Heartbeat, InsightPart, Live, Member, Message, NodeId, NodeRecord,
+    Notice, Offer, Period, Queued, RUNNING, Resource, Revision, Snapshot, TurnId,
 };
 
 pub struct MemoryStore {
@@ -45,6 +45,7 @@ struct Tables {
     members: BTreeMap<(Uuid, i64), Member>,
     outbox: BTreeMap<Uuid, Notice>,
     nodes: BTreeMap<NodeId, NodeRecord>,
+    insights: BTreeMap<(Period, i64), InsightPart>,
 }
 
 type Verdict = Vec<u8>;
@@ -57,6 +58,7 @@ struct Open {
     takeovers: u32,
     unlogged_entry: Option<Vec<u8>>,
     quarantine: Option<String>,
+    queued: Option<Queued>,
 }
 
 impl MemoryStore {

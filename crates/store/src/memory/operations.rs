@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use uuid::Uuid;
@@ -6,8 +7,9 @@ use uuid::Uuid;
 use super::{MemoryStore, Open, Tables, keys_of, pair};
 use crate::{
     Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, FORMAT, Heartbeat,
-    Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result,
-    Revision, Scan, Snapshot, Store, TurnId,
+    InsightPart, Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, OfferedActivity, Period,
+    Quarantined, Queued, QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot, Store,
+    TurnId,
 };
 
 #[async_trait]
@@ -233,22 +235,33 @@ impl Store for MemoryStore {
         Ok(self.tables.lock().outbox.extract_if(..before, |_, _| true).take(limit as usize).count() as u64)
     }
 
-    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<(Uuid, i64)>> {
+    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<ReservedOffer>> {
         let mut tables = self.tables.lock();
         let shown = tables
             .offers
             .iter_mut()
             .filter(|(_, offer)| offer.activity == activity && offer.offered_at <= now);
-        let Some((key, oldest)) = shown.min_by_key(|(_, offer)| offer.offered_at) else { return Ok(None) };
-        oldest.offered_at = until;
-        Ok(Some(*key))
+        let Some((&(execution, key), oldest)) = shown.min_by_key(|(_, offer)| offer.offered_at) else {
+            return Ok(None);
+        };
+        Ok(Some(ReservedOffer {
+            execution,
+            key,
+            offered_at: std::mem::replace(&mut oldest.offered_at, until),
+        }))
     }
 
-    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>> {
+    async fn next_offered_activity(&self, after: &str, limit: u32) -> Result<Option<OfferedActivity>> {
         let tables = self.tables.lock();
         let later = tables.offers.iter().filter(|(_, offer)| *offer.activity > *after);
         let first = later.min_by_key(|(_, offer)| (&offer.activity, offer.offered_at));
-        Ok(first.map(|((execution, _), offer)| (offer.activity.clone(), *execution)))
+        let tasks = |name: &str| tables.offers.values().filter(|offer| offer.activity == name).count() as u32;
+        Ok(first.map(|((execution, _), offer)| OfferedActivity {
+            name: offer.activity.clone(),
+            tasks: tasks(&offer.activity).min(limit),
+            oldest_execution: *execution,
+            oldest_offered_at: offer.offered_at,
+        }))
     }
 
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()> {
@@ -257,6 +270,26 @@ impl Store for MemoryStore {
             (Some(offer), Some(offered_at)) => offer.offered_at = offered_at,
             _ => _ = tables.offers.remove(&(execution, key)),
         }
+        Ok(())
+    }
+
+    async fn put_insights(&self, parts: &[InsightPart]) -> Result<()> {
+        let insights = &mut self.tables.lock().insights;
+        for part in parts {
+            if insights.get(&(part.period, part.id)).is_none_or(|stored| stored.sequence < part.sequence) {
+                insights.insert((part.period, part.id), part.clone());
+            }
+        }
+        Ok(())
+    }
+
+    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>> {
+        let range = (first, i64::MIN)..=(Period { begins_at: i64::MAX, ..first }, i64::MAX);
+        Ok(self.tables.lock().insights.range(range).map(|(_, part)| part.clone()).collect())
+    }
+
+    async fn sweep_insights(&self, now: i64) -> Result<()> {
+        self.tables.lock().insights.retain(|_, part| part.expires_at >= now);
         Ok(())
     }
 
@@ -351,6 +384,20 @@ impl Store for MemoryStore {
             oldest_due_at: due().min(),
             quarantined: quarantined.take(limit as usize).count() as u32,
         })
+    }
+
+    async fn queued(&self, now: i64, limit: u32) -> Result<Vec<QueuedGroup>> {
+        let tables = self.tables.lock();
+        let open = tables.open.values().filter(|open| open.quarantine.is_none());
+        let mut queued: Vec<_> = open.filter_map(|open| Some((open.queued.as_ref()?, open))).collect();
+        queued.sort_by_key(|(queued, _)| queued.since);
+        let mut groups = BTreeMap::new();
+        for (Queued { since, body }, open) in queued.into_iter().take(limit as usize) {
+            let (is_held, is_due) = (open.owner.is_some(), open.due_at.is_some_and(|due_at| due_at <= now));
+            let group = || QueuedGroup { body: body.clone(), is_held, is_due, executions: 0, since: *since };
+            groups.entry((body, is_held, is_due)).or_insert_with(group).executions += 1;
+        }
+        Ok(groups.into_values().collect())
     }
 
     async fn quarantine(&self, execution: Uuid, turn: TurnId, reason: &str) -> Result<()> {

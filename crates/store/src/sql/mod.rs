@@ -42,6 +42,7 @@ macro_rules! on_either {
 mod chunks;
 mod cluster;
 mod connections;
+mod insights;
 mod listing;
 mod load;
 mod migrations;
@@ -52,6 +53,7 @@ mod operations;
 mod outbox;
 mod postgres_commit;
 mod purge;
+mod queues;
 mod rosters;
 mod search;
 mod sqlite_commit;

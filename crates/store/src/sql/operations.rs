@@ -6,9 +6,9 @@ use uuid::Uuid;
 
 use super::{Database, SqlStore, event_column, full_name, postgres_commit, sqlite_commit};
 use crate::{
-    Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, Listed,
-    Member, MemberQuery, Message, NodeId, NodeRecord, Notice, Quarantined, Resource, Result, Revision, Scan,
-    Snapshot, Store, TurnId,
+    Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, InsightPart,
+    Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, OfferedActivity, Period, Quarantined,
+    QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot, Store, TurnId,
 };
 
 /// Runs one statement on the write side, and gives the number of rows that it changed.
@@ -246,24 +246,12 @@ impl Store for SqlStore {
         change!(self, sql, before, i64::from(limit))
     }
 
-    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<(Uuid, i64)>> {
-        let sql = format!(
-            "UPDATE activity_offers SET offered_at = $3 WHERE (execution, key) = (
-                 SELECT execution, key FROM activity_offers WHERE activity = $1 AND offered_at <= $2
-                 ORDER BY offered_at LIMIT 1 {})
-             RETURNING execution, key",
-            self.dialect("FOR UPDATE SKIP LOCKED", "")
-        );
-        on_either!(self, write, |db| {
-            // SQLite commits when the statement has given its last row, not its first.
-            Ok(query_as(AssertSqlSafe(sql)).bind(activity).bind(now).bind(until).fetch_all(db).await?.pop())
-        })
+    async fn reserve_offer(&self, activity: &str, now: i64, until: i64) -> Result<Option<ReservedOffer>> {
+        self.reserve_oldest_offer(activity, now, until).await
     }
 
-    async fn next_offered_activity(&self, after: &str) -> Result<Option<(String, Uuid)>> {
-        let sql = "SELECT activity, execution FROM activity_offers WHERE activity > $1
-                   ORDER BY activity, offered_at LIMIT 1";
-        on_either!(self, read, |db| query_as(sql).bind(after).fetch_optional(db).await)
+    async fn next_offered_activity(&self, after: &str, limit: u32) -> Result<Option<OfferedActivity>> {
+        self.count_next_offers(after, limit).await
     }
 
     async fn settle_offer(&self, execution: Uuid, key: i64, offered_at: Option<i64>) -> Result<()> {
@@ -273,6 +261,22 @@ impl Store for SqlStore {
             None => change!(self, WITHDRAW_OFFER, execution, key),
         }
         .map(drop)
+    }
+
+    async fn put_insights(&self, parts: &[InsightPart]) -> Result<()> {
+        self.write_insights(parts).await
+    }
+
+    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>> {
+        self.read_insights(first).await
+    }
+
+    async fn sweep_insights(&self, now: i64) -> Result<()> {
+        let sql = self.dialect(
+            "DELETE FROM insights WHERE ctid = ANY (ARRAY (SELECT ctid FROM insights WHERE expires_at < $1 LIMIT 20000))",
+            "DELETE FROM insights WHERE rowid IN (SELECT rowid FROM insights WHERE expires_at < $1 LIMIT 20000)",
+        );
+        change!(self, sql, now).map(drop)
     }
 
     async fn register(&self, node: NodeId, lease_ms: i64, description: &[u8]) -> Result<Heartbeat> {
@@ -352,6 +356,10 @@ impl Store for SqlStore {
 
     async fn backlog(&self, now: i64, limit: u32) -> Result<Backlog> {
         self.count_backlog(now, limit).await
+    }
+
+    async fn queued(&self, now: i64, limit: u32) -> Result<Vec<QueuedGroup>> {
+        self.count_queued(now, limit).await
     }
 
     async fn quarantine(&self, execution: Uuid, turn: TurnId, reason: &str) -> Result<()> {

@@ -174,10 +174,12 @@ impl Statement {
         let batch = batch!(self, advances, |commit, (basis, owner, due_at)| {
             basis: basis, turn: commit.turn, owner: owner, due_at: due_at,
             is_logged: commit.logged().is_some(), entry: commit.unlogged(),
+            queues: commit.queues_column(), queued_at: commit.queued_at_column(),
         });
         self.fence("advanced", batch, |batch| {
             format!(
                 "UPDATE live_executions live SET turn = batch.turn, owner = batch.owner, due_at = batch.due_at,
+                     queues = batch.queues, queued_at = batch.queued_at,
                      entry = CASE WHEN is_logged THEN NULL ELSE coalesce(batch.entry, live.entry) END,
                      takeovers = CASE WHEN is_logged THEN 0 ELSE takeovers END
                  FROM {}",
@@ -342,6 +344,7 @@ impl Statement {
         });
         Ok(batch!(self, open, |commit, (owner, due_at)| {
             turn: commit.turn, owner: owner, due_at: due_at, entry: commit.unlogged(),
+            queues: commit.queues_column(), queued_at: commit.queued_at_column(),
         }))
     }
 
@@ -360,7 +363,8 @@ impl Statement {
     }
 }
 
-const OPEN: &str = "INSERT INTO live_executions (execution, turn, owner, due_at, entry) SELECT * FROM";
+const OPEN: &str =
+    "INSERT INTO live_executions (execution, turn, owner, due_at, entry, queues, queued_at) SELECT * FROM";
 
 fn each<'commit, T: 'commit>(
     commits: &[&'commit Commit],

@@ -45,12 +45,12 @@ async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
         (Basis::StartUnlisted, _) => true,
         (_, None) => false,
     };
-    let open =
-        "INSERT INTO live_executions (execution, turn, owner, due_at, entry) VALUES ($1, $2, $3, $4, $5)
-                ON CONFLICT DO NOTHING";
+    let open = "INSERT INTO live_executions (execution, turn, owner, due_at, entry, queues, queued_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
+    let (queues, queued_at) = (commit.queues_column(), commit.queued_at_column());
     Ok(match commit.after {
         After::Open { owner, due_at } if may_open => {
-            change!(db, open, execution, turn, owner, due_at, commit.unlogged())
+            change!(db, open, execution, turn, owner, due_at, commit.unlogged(), queues, queued_at)
         }
         _ => may_open,
     })
@@ -59,7 +59,8 @@ async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
 async fn advance(db: &mut SqliteConnection, commit: &Commit, basis: i64) -> sqlx::Result<bool> {
     let Commit { execution, turn, .. } = commit;
     if let After::Open { owner, due_at } = commit.after {
-        let sql = "UPDATE live_executions SET turn = $3, owner = $4, due_at = $5,
+        let sql =
+            "UPDATE live_executions SET turn = $3, owner = $4, due_at = $5, queues = $8, queued_at = $9,
                        entry = CASE WHEN $6 THEN NULL ELSE coalesce($7, entry) END,
                        takeovers = CASE WHEN $6 THEN 0 ELSE takeovers END
                    WHERE execution = $1 AND turn = $2";
@@ -72,7 +73,9 @@ async fn advance(db: &mut SqliteConnection, commit: &Commit, basis: i64) -> sqlx
             owner,
             due_at,
             commit.logged().is_some(),
-            commit.unlogged()
+            commit.unlogged(),
+            commit.queues_column(),
+            commit.queued_at_column()
         ));
     }
     Ok(change!(db, "DELETE FROM live_executions WHERE execution = $1 AND turn = $2", execution, basis))

@@ -1,3 +1,4 @@
+use stepwell_store::OfferedActivity;
 use stepwell_store::{Commit, Message};
 
 use crate::support::*;
@@ -39,17 +40,21 @@ pub async fn a_sweep_spares_unread_mail(store: Subject) {
 pub async fn offers_are_reserved_oldest_first(store: Subject) {
     let offers = vec![offer(1, "pack", 20), offer(2, "pack", 10), offer(3, "Pack", 0), offer(4, "pack", 30)];
     store.write([Commit { offers, ..start(1) }]).await;
-    assert_eq!(store.next_offered_activity("p").await.unwrap().map(|(_, execution)| execution), Some(id(1)));
-    assert_eq!(store.next_offered_activity("q").await.unwrap(), None);
-    let reserve =
-        async |now, until| store.reserve_offer("pack", now, until).await.unwrap().map(|(_, key)| key);
+    let offered =
+        OfferedActivity { name: "pack".into(), tasks: 3, oldest_execution: id(1), oldest_offered_at: 10 };
+    assert_eq!(store.next_offered_activity("p", 9).await.unwrap(), Some(offered));
+    assert_eq!(store.next_offered_activity("p", 2).await.unwrap().unwrap().tasks, 2);
+    assert_eq!(store.next_offered_activity("q", 9).await.unwrap(), None);
+    let reserve = async |now, until| {
+        store.reserve_offer("pack", now, until).await.unwrap().map(|offer| (offer.key, offer.offered_at))
+    };
     assert_eq!(reserve(9, 100).await, None);
-    assert_eq!(reserve(20, 100).await, Some(2));
-    assert_eq!(reserve(20, 110).await, Some(1));
+    assert_eq!(reserve(20, 100).await, Some((2, 10)));
+    assert_eq!(reserve(20, 110).await, Some((1, 20)));
     assert_eq!(reserve(20, 120).await, None);
 
     store.settle_offer(id(1), 1, Some(5)).await.unwrap();
-    assert_eq!(reserve(20, 110).await, Some(1));
+    assert_eq!(reserve(20, 110).await, Some((1, 5)));
     store.settle_offer(id(1), 1, None).await.unwrap();
     store.settle_offer(id(1), 1, Some(5)).await.unwrap();
     store.write([Commit { withdrawn_offers: vec![4, 9], ..advance(1, 2) }]).await;

@@ -1,6 +1,7 @@
 //! The store's contract: one set of cases, run through the `Store` trait on every implementation.
 
 mod cluster;
+mod counts;
 mod fence;
 mod leases;
 mod listing;
@@ -54,6 +55,7 @@ const CASES: &[(&str, Case)] = cases![
         messages_wait_for_a_turn, a_sweep_spares_unread_mail, offers_are_reserved_oldest_first,
         racing_pollers_get_different_offers,
     },
+    counts::{executions_are_counted_by_their_queues, a_part_of_insights_is_replaced_only_by_a_later_one},
     outbox::{
         notices_come_with_the_winning_turn, notices_are_hidden_until_settled, racing_senders_get_different_notices,
     },

@@ -73,7 +73,7 @@ impl Subject {
     pub async fn take_offers(&self, activity: &str) -> Vec<(Uuid, i64)> {
         let mut offers = Vec::new();
         while let Some(offer) = self.reserve_offer(activity, 1_000_000, i64::MAX).await.unwrap() {
-            offers.push(offer);
+            offers.push((offer.execution, offer.key));
         }
         sorted(offers)
     }

@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use self::order::{Express, Order};
 use super::executions::describe;
+use crate::express_history::Keeping;
 use crate::runtime::NewExecution;
 use crate::{ApiError, Engine, ErrorKind};
 
@@ -56,12 +57,16 @@ impl Engine {
         request: proto::StartSyncExecutionRequest,
     ) -> Result<proto::StartSyncExecutionResponse, ApiError> {
         request.check_limits()?;
-        let included_data = request.included_data();
+        let (included_data, keeps_history) = (request.included_data(), request.keep_history());
         let proto::StartSyncExecutionRequest { state_machine_arn, name, input, trace_header, .. } = request;
         let request = proto::StartExecutionRequest { state_machine_arn, name, input, trace_header };
         let order = self.read_order(&request, Express::Required)?;
-        let NewExecution { start, revision, .. } = self.plan(&order).await?;
-        let standing = self.run_synchronously(&revision, Arc::clone(&start)).await?;
+        let mut new = self.plan(&order).await?;
+        if keeps_history {
+            new.keeping = Some(Keeping::Asked);
+        }
+        let start = Arc::clone(&new.start);
+        let standing = self.run_synchronously(new).await?;
 
         let duration_ms = standing.stopped_at.map_or(0, |stopped_at| stopped_at.abs_diff(start.started_at));
         // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
@@ -102,7 +107,7 @@ impl Engine {
         let (start, standing) = if new.start.kind == Kind::Standard {
             self.run_durably(&order, new).await?
         } else {
-            (Arc::clone(&new.start), self.run_synchronously(&new.revision, new.start).await?)
+            (Arc::clone(&new.start), self.run_synchronously(new).await?)
         };
         let execution = describe(&start, standing, IncludedData::AllData, self.clock.now());
         Ok(proto::RunExecutionResponse { execution: Some(execution) })

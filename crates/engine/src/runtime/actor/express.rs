@@ -10,7 +10,9 @@ use tokio::sync::{SemaphorePermit, oneshot};
 use uuid::Uuid;
 
 use super::Actor;
-use crate::catalog::Revision;
+use crate::catalog::{MachineDocument, Revision};
+use crate::queues::{Places, QueueKind};
+use crate::runtime::express_run::ExpressRun;
 use crate::runtime::footprints::Stay;
 use crate::runtime::requests::NewExecution;
 use crate::{ApiError, Engine};
@@ -23,12 +25,13 @@ impl Actor {
         new: NewExecution,
         reply: oneshot::Sender<Result<bool, ApiError>>,
     ) {
-        let NewExecution { start, revision, .. } = new;
+        let NewExecution { start, revision, .. } = &new;
+        let started_at = start.started_at;
         let engine = self.engine.clone();
-        let room = engine.can_send_calls().then(|| engine.admit_express(&revision, &start)).flatten();
+        let room = engine.can_send_calls().then(|| engine.admit_express(revision, start)).flatten();
         let owner = room.as_ref().map(|_| engine.lease.node());
-        let due_at = owner.is_none().then_some(start.started_at);
-        let bytes = Execution::new(Arc::clone(&revision.machine), Arc::clone(&start)).save(&[]).entry;
+        let due_at = owner.is_none().then_some(started_at);
+        let bytes = Execution::new(Arc::clone(&revision.machine), Arc::clone(start)).save(&[]).entry;
         let turn = engine.entropy.id();
         let mut commit = Commit::new(self.id, turn, Basis::StartUnlisted, After::Open { owner, due_at });
         commit.entry = Entry::Logged { last_event: 0, bytes };
@@ -36,9 +39,9 @@ impl Actor {
         // The id is taken only by an earlier copy of the same start.
         _ = reply.send(committed.clone().map(|_| true).map_err(ApiError::from));
         match (committed, room) {
-            (Ok(true), None) => engine.announce_work(start.started_at, false),
+            (Ok(true), None) => engine.announce_work(started_at, false),
             (Ok(true), Some((_room, stay))) => {
-                if let Err(error) = self.run_express(&revision, start, turn, stay).await {
+                if let Err(error) = self.run_express(new, turn, stay).await {
                     self.recover(error).await;
                 }
             }
@@ -48,48 +51,61 @@ impl Actor {
 
     pub(super) async fn restart_express(
         &mut self,
-        revision: &Revision,
+        revision: Arc<Revision>,
         start: Arc<Start>,
         live: Live,
     ) -> Result<(), ApiError> {
         self.wake_permits.clear();
         let engine = self.engine.clone();
-        let Some((_room, stay)) = engine.admit_express(revision, &start) else {
+        let Some((_room, stay)) = engine.admit_express(&revision, &start) else {
             let now = engine.clock.now();
             let later = After::Open {
                 owner: None,
                 due_at: Some(now + engine.congestion_delay_ms(start.started_at, now)),
             };
-            engine.commit(Commit::new(self.id, engine.entropy.id(), Basis::Turn(live.turn), later)).await?;
+            let mut commit = Commit::new(self.id, engine.entropy.id(), Basis::Turn(live.turn), later);
+            let places = Places::one(QueueKind::Machine, &start.machine_name, start.started_at);
+            commit.queued = engine.if_countable(places.stored_until_claimed());
+            engine.commit(commit).await?;
             return Ok(());
         };
         if live.takeovers > 0 {
             self.engine.entropy.back_off(live.takeovers + 4).await;
         }
+        let machine = engine.cached_document::<MachineDocument>(&start.machine_name).await?;
         // The five minutes count from this run, or an outage would end it before it began.
-        let start = Start { started_at: self.engine.clock.now(), ..Arc::unwrap_or_clone(start) };
-        Box::pin(self.run_express(revision, Arc::new(start), live.turn, stay)).await
+        let start = Arc::new(Start { started_at: engine.clock.now(), ..Arc::unwrap_or_clone(start) });
+        let new = NewExecution::resumed(start, machine.as_deref(), revision);
+        Box::pin(self.run_express(new, live.turn, stay)).await
     }
 
-    async fn run_express(
-        &mut self,
-        revision: &Revision,
-        start: Arc<Start>,
-        accepted: TurnId,
-        stay: Stay,
-    ) -> Result<(), ApiError> {
+    async fn run_express(&mut self, new: NewExecution, accepted: TurnId, stay: Stay) -> Result<(), ApiError> {
         let _calling = self.engine.calling.token();
+        let start = Arc::clone(&new.start);
         let is_awaited = start.waiting_parent().is_some();
-        let standing = tokio::select! {
+        let (standing, history) = tokio::select! {
             biased;
-            standing = self.engine.run_in_memory(revision, Arc::clone(&start), stay) => Some(standing?),
+            ended = ExpressRun::new(&self.engine, new).run(stay) => Some(ended?),
             () = self.engine.until_told_to_stop(self.id), if is_awaited => None,
+        }
+        .unzip();
+        // If the node dies before the history is stored, the execution runs again and writes another. A parent
+        // is not kept waiting for that.
+        let history = match history {
+            Some(history) if !is_awaited => {
+                history.done().await;
+                None
+            }
+            history => history,
         };
         let mut commit =
             Commit::new(self.id, self.engine.entropy.id(), Basis::Turn(accepted), After::Forgotten);
         commit.sent.extend(standing.and_then(|standing| self.engine.end_message(&start, &standing)));
         if self.engine.commit(commit).await? && is_awaited {
             self.engine.announce_work(self.engine.clock.now(), true);
+        }
+        if let Some(history) = history {
+            history.done().await;
         }
         Ok(())
     }

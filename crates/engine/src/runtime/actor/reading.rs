@@ -94,7 +94,7 @@ impl Actor {
                         self.engine
                             .make_room_for((bytes > payload_bytes_max()).then_some((bytes, 0)))
                             .await?;
-                        self.restart_express(&revision, start, live).await?;
+                        self.restart_express(revision, start, live).await?;
                     }
                     return Ok(None);
                 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepwell_interpreter::{Effect, Execution, Kind, Stimulus, Turn, Verdict};
-use stepwell_store::{After, Basis, Commit, Consumed, Entry, Offer};
+use stepwell_interpreter::{Call, Effect, Execution, Kind, Stimulus, Turn, Verdict};
+use stepwell_store::{After, Basis, Commit, Consumed, Entry, Offer, Queued};
 use tokio::sync::oneshot;
 
 use super::reading::{Holder, Loaded};
 use super::{Actor, Reply};
 use crate::catalog::to_bytes;
+use crate::queues::{Load, Places, QueueKind};
 use crate::runtime::listing::Listing;
 use crate::runtime::requests::NewExecution;
 use crate::{ApiError, Engine};
@@ -27,6 +28,11 @@ enum Ending {
 impl Engine {
     pub(crate) fn can_send_calls(&self) -> bool {
         self.is_worker() && !self.draining.is_cancelled() && self.lease.is_safe()
+    }
+
+    /// An older node would leave an execution in its queues after it had moved on.
+    pub(in crate::runtime) fn if_countable(&self, queued: Option<Queued>) -> Option<Queued> {
+        queued.filter(|_| self.may_write_format(2))
     }
 
     /// Grows with the time already waited, so that a deep backlog is not read over and over.
@@ -109,7 +115,8 @@ impl Actor {
         if let Some(stay) = &mut self.stay {
             stay.resize(loaded.execution.memory_bytes());
         }
-        let after = self.plan_lease(loaded, &turn, may_hold, may_send, now);
+        let unsent = loaded.execution.next_calls();
+        let after = self.plan_lease(loaded, &turn, &unsent, (may_hold, may_send), now);
 
         let keeps_lease = matches!(after, After::Open { due_at: None, .. });
         let is_open = matches!(loaded.basis, Basis::Turn(_));
@@ -118,6 +125,7 @@ impl Actor {
         let must_commit = turn.changed || is_released || is_taken || (is_open && !loaded.inbox.is_empty());
         if must_commit {
             let mut commit = self.prepare_commit(loaded, &turn, after, &listing_before, now);
+            commit.queued = engine.if_countable(places(loaded, &unsent).stored());
             let cancellations = engine.take_cancellations(loaded.execution.start(), &mut turn.effects, now);
             let owed = cancellations.len().cast_signed();
             commit.jobs.extend(cancellations);
@@ -163,20 +171,19 @@ impl Actor {
         &mut self,
         loaded: &mut Loaded,
         turn: &Turn,
-        may_hold: bool,
-        may_send: bool,
+        unsent: &[Call],
+        (may_hold, may_send): (bool, bool),
         now: i64,
     ) -> After {
         let Some(deadline) = loaded.execution.deadline() else { return After::Closed };
         if let Holder::Other(owner) = loaded.holder {
             return After::Open { owner: Some(owner), due_at: Some(now) };
         }
-        let unsent = loaded.execution.next_calls();
         let sends = turn.effects.iter().any(|effect| matches!(effect, Effect::Call(_)));
         let has_calls_out = sends || loaded.execution.has_calls_out();
         let may_stay = may_send && self.stay.is_some();
         let sendable = if may_stay {
-            self.engine.sendable(&loaded.revision, loaded.execution.start(), &unsent)
+            self.engine.sendable(&loaded.revision, loaded.execution.start(), unsent)
         } else {
             Vec::new()
         };
@@ -189,9 +196,7 @@ impl Actor {
         }
         let due_at = match unsent.first() {
             Some(call) if may_send => {
-                // The key of an attempt begins with its time.
-                let scheduled_at = (call.key.as_u64_pair().0 >> 16).cast_signed();
-                deadline.min(now + self.engine.congestion_delay_ms(scheduled_at, now))
+                deadline.min(now + self.engine.congestion_delay_ms(call.scheduled_at(), now))
             }
             None if !has_calls_out => deadline,
             _ => now,
@@ -254,8 +259,8 @@ impl Actor {
     }
 
     fn announce(&self, loaded: &Loaded, turn: &Turn, after: After, has_mail: bool, now: i64) {
+        self.engine.report_turn(&loaded.revision, &loaded.execution, turn, true);
         if !turn.events.is_empty() {
-            self.engine.report_turn(&loaded.revision, &loaded.execution, turn);
             self.engine
                 .announce_events(self.id, (after == After::Closed).then(|| loaded.execution.standing()));
         }
@@ -271,6 +276,16 @@ impl Actor {
             }
         }
     }
+}
+
+/// Tasks that no worker has yet are counted by their offers.
+fn places(loaded: &Loaded, unsent: &[Call]) -> Places {
+    let mut places = Places::of_calls(&loaded.execution, unsent);
+    if !loaded.revision.activities.is_empty() {
+        let at_work = loaded.execution.activities_at_work();
+        at_work.for_each(|activity| places.add(QueueKind::Activity, activity, Load::running(1)));
+    }
+    places
 }
 
 fn mail(loaded: &Loaded) -> Vec<Stimulus> {

@@ -124,7 +124,7 @@ impl Engine {
         let mut execution =
             Execution::rerun(Arc::clone(&revision.machine), Arc::clone(&start), redrive_count);
         let stay = self.footprints.stay_beyond(revision.id, execution.memory_bytes());
-        let standing = match self.run_to_end(&revision, &mut execution, stay).await {
+        let standing = match self.run_to_end(&revision, &mut execution, stay, None).await {
             Ok(()) => execution.standing().clone(),
             Err(error) if error.kind != ErrorKind::ServiceUnavailable => {
                 let (failure, stopped_at) = (Failure::new(RUNTIME, error.message), Some(self.clock.now()));
@@ -203,6 +203,7 @@ impl Held<'_> {
                     revision: Arc::clone(revision),
                     origin,
                     searchable: None,
+                    keeping: None,
                 };
                 engine.start(new).await.map(|_| false)
             } else {

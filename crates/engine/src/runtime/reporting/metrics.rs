@@ -5,12 +5,12 @@ use std::time::Duration;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
 use opentelemetry::{KeyValue, global};
 use stepwell_asl::{Resource, Target};
-use stepwell_interpreter::{CallOutcome, Kind, Standing, Status};
+use stepwell_interpreter::{Kind, Standing, Status};
 
 use crate::Engine;
 use crate::runtime::STATUSES;
 
-const SECONDS_BUCKETS: [f64; 16] =
+pub(super) const SECONDS_BUCKETS: [f64; 16] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
 pub struct Metrics {
@@ -20,12 +20,13 @@ pub struct Metrics {
     commit_failures: Counter<u64>,
     takeovers: Counter<u64>,
     removed: Counter<u64>,
+    dropped_histories: Counter<u64>,
     commit_duration: Histogram<f64>,
     task_duration: Histogram<f64>,
     timer_lag: Histogram<f64>,
 }
 
-fn meter() -> Meter {
+pub(super) fn meter() -> Meter {
     global::meter("stepwell")
 }
 
@@ -49,6 +50,10 @@ impl Metrics {
             commit_failures: counter("stepwell.commit.failures", "Commits that the database did not confirm"),
             takeovers: counter("stepwell.takeovers", "Executions taken over from a node that is gone"),
             removed: counter("stepwell.retention.removed", "Expired executions removed"),
+            dropped_histories: counter(
+                "stepwell.express_histories.dropped",
+                "Express histories that were wanted, and could not be kept",
+            ),
             commit_duration: seconds(
                 "stepwell.commit.duration",
                 "The time that a batch of turns takes to commit",
@@ -60,7 +65,9 @@ impl Metrics {
             ),
         };
         // A rate cannot see a counter's first rise unless it has seen it at zero.
-        for counter in [&metrics.commit_failures, &metrics.takeovers, &metrics.removed] {
+        for counter in
+            [&metrics.commit_failures, &metrics.takeovers, &metrics.removed, &metrics.dropped_histories]
+        {
             counter.add(0, &[]);
         }
         for kind in [Kind::Standard, Kind::Express] {
@@ -95,6 +102,10 @@ impl Metrics {
         self.removed.add(count, &[]);
     }
 
+    pub fn count_dropped_history(&self) {
+        self.dropped_histories.add(1, &[]);
+    }
+
     pub fn time_commit(&self, duration: Duration, is_confirmed: bool) {
         if is_confirmed {
             self.commit_duration.record(duration.as_secs_f64(), &[]);
@@ -104,15 +115,12 @@ impl Metrics {
     }
 
     /// A definition can name only the services that Stepwell has a model of.
-    pub fn time_call(&self, resource: &Resource, outcome: &CallOutcome, duration: Duration) {
+    pub fn time_call(&self, resource: &Resource, has_failed: bool, duration: Duration) {
         let service = match &resource.target {
             Target::Service { service, .. } => KeyValue::new("service", service.clone()),
             Target::Function | Target::Activity { .. } => KeyValue::new("service", "lambda"),
         };
-        let outcome = match outcome {
-            CallOutcome::Returned(_) | CallOutcome::Completed(_) => "succeeded",
-            CallOutcome::Failed(_) | CallOutcome::Unusable(_) => "failed",
-        };
+        let outcome = if has_failed { "failed" } else { "succeeded" };
         self.task_duration.record(duration.as_secs_f64(), &[KeyValue::new("outcome", outcome), service]);
     }
 
@@ -165,7 +173,7 @@ impl Engine {
     }
 }
 
-fn seconds(milliseconds: i64) -> f64 {
+pub(super) fn seconds(milliseconds: i64) -> f64 {
     milliseconds.max(0) as f64 / 1000.0
 }
 
@@ -173,7 +181,7 @@ fn type_label(kind: Kind) -> KeyValue {
     KeyValue::new("type", if kind == Kind::Standard { "standard" } else { "express" })
 }
 
-fn status_label(status: Status) -> KeyValue {
+pub(super) fn status_label(status: Status) -> KeyValue {
     let name = match status {
         Status::Running => "running",
         Status::Succeeded => "succeeded",

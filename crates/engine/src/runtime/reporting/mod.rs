@@ -1,6 +1,7 @@
 //! What the engine tells the outside about executions. Status events are durable; log records, metrics
 //! and spans are a best effort. None is ever awaited by a turn.
 
+mod breakdown;
 mod log_queue;
 mod log_records;
 mod metrics;
@@ -8,8 +9,10 @@ mod outbox;
 mod spans;
 mod status_events;
 
-use stepwell_interpreter::{Execution, Status, Turn, status_changes};
+use stepwell_interpreter::{Execution, Standing, Start, Status, Turn, status_changes};
+use uuid::Uuid;
 
+pub use self::breakdown::Breakdown;
 pub use self::log_queue::{LogQueue, RelayedRecords};
 pub use self::log_records::log_group;
 pub use self::metrics::Metrics;
@@ -18,17 +21,39 @@ use crate::Engine;
 use crate::catalog::Revision;
 
 impl Engine {
-    /// Takes a turn once it has happened for good.
-    pub(super) fn report_turn(&self, revision: &Revision, execution: &Execution, turn: &Turn) {
+    /// Takes a turn once it has happened for good. An execution that `is_listed` can be looked up afterwards.
+    pub(super) fn report_turn(
+        &self,
+        revision: &Revision,
+        execution: &Execution,
+        turn: &Turn,
+        is_listed: bool,
+    ) {
         let (start, standing) = (execution.start(), execution.standing());
         self.log_events(revision, start, &turn.events, standing);
-        self.metrics.count_transitions(start.kind, turn.transitions);
         self.trace_visits(start, &turn.visits);
-        for (_, changed) in status_changes(&turn.events, standing) {
-            self.metrics.count_status_change(start.kind, &changed);
+        self.count_turn(revision.owner, start, turn, &status_changes(&turn.events, standing), is_listed);
+    }
+
+    /// `machine` is `None` for a definition that is not stored.
+    pub(super) fn count_turn(
+        &self,
+        machine: Option<Uuid>,
+        start: &Start,
+        turn: &Turn,
+        changes: &[(i64, Standing)],
+        is_listed: bool,
+    ) {
+        self.metrics.count_transitions(start.kind, turn.transitions);
+        for (_, changed) in changes {
+            self.metrics.count_status_change(start.kind, changed);
             if changed.status != Status::Running {
-                self.trace_execution(start, &changed);
+                self.trace_execution(start, changed);
             }
+        }
+        if let Some(machine) = machine {
+            self.insights.count(machine, start, turn, changes, is_listed);
+            self.breakdown.count(start, turn, changes);
         }
     }
 }

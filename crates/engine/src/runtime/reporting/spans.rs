@@ -30,10 +30,6 @@ pub fn read_traceparent(text: &str) -> Option<SpanContext> {
 }
 
 impl Engine {
-    pub(in crate::runtime) fn is_traced(&self, start: &Start) -> bool {
-        self.trace_of(start).is_some_and(|trace| trace.is_sampled())
-    }
-
     /// What a call made in this visit passes on. A node that exports no spans passes on what it was given.
     pub(in crate::runtime) fn traceparent(&self, start: &Start, visit: VisitId) -> Option<String> {
         let Some(trace) = self.trace_of(start) else { return start.traceparent.clone() };
@@ -53,7 +49,8 @@ impl Engine {
     }
 
     pub(super) fn trace_visits(&self, start: &Start, visits: &[Visit]) {
-        let Some(trace) = visits.first().and_then(|_| self.trace_of(start)) else { return };
+        let trace = visits.first().and_then(|_| self.trace_of(start));
+        let Some(trace) = trace.filter(SpanContext::is_sampled) else { return };
         for visit in visits {
             let mut span = span(&trace, start, visit.id, &visit.name, visit.began_at, visit.ended_at);
             span.parent_span_id = span_id(start, visit.parent);

@@ -2,6 +2,7 @@
 //! into the store or the engine.
 
 mod attempts;
+mod figures;
 mod history;
 mod jobs;
 mod owed;
@@ -30,6 +31,7 @@ pub enum Promise {
     ChildStartsOnce,
     ExpressRuns,
     OwedCallsArrive,
+    TrueFigures,
     NothingStuck,
     GracefulStopsFailNothing,
 }
@@ -59,6 +61,7 @@ pub async fn check(world: &World, engine: &Engine, machines: &BTreeSet<Machine>)
                 .insert(listed.name.clone(), History::read(engine, machine, listed, &mut findings).await);
         }
     }
+    figures::check(world, engine, machines, &mut findings).await;
     let journal = world.journal.lock();
     for surprise in &journal.surprises {
         findings.require(false, Promise::TrueRefusals, || surprise.clone());

@@ -1,61 +1,22 @@
-//! `stepwell status`, `stepwell cluster` and `stepwell quarantine`.
+//! `stepwell cluster` and `stepwell quarantine`.
 
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use miette::Result;
 use stepwell_client::proto::{
-    ClusterSettings, DescribeClusterRequest, ListQuarantinedExecutionsRequest,
-    ResumeQuarantinedExecutionRequest, StopQuarantinedExecutionRequest, UpdateClusterSettingsRequest,
+    ClusterSettings, ListQuarantinedExecutionsRequest, ResumeQuarantinedExecutionRequest,
+    StopQuarantinedExecutionRequest, UpdateClusterSettingsRequest,
 };
 
 use super::connection::short_name;
-use super::terminal::{duration, fields, plain, shortened, table};
+use super::terminal::{fields, plain, shortened, table};
 use super::values::Limit;
 use super::{Action, Session};
 
 const REASON_CHARS_MAX: usize = 200;
 
-#[derive(Args)]
-pub struct Status {}
-
-impl Action for Status {
-    async fn run(self, session: &Session) -> Result<ExitCode> {
-        let cluster = session.server.call(&DescribeClusterRequest {}).await?;
-        session.show(&cluster, || {
-            let oldest = cluster
-                .backlog_since
-                .map(|since| format!(", the oldest for {}", duration(Some(since), None)));
-            let mut summary = vec![
-                ("Region", cluster.region.clone()),
-                ("Account", cluster.account.clone()),
-                ("Version", cluster.cluster_version.to_string()),
-            ];
-            summary.extend(cluster.settings.iter().flat_map(settings));
-            summary.push(("Backlog", format!("{}{}", cluster.backlog, oldest.unwrap_or_default())));
-            summary.push(("Quarantined", cluster.quarantined.to_string()));
-            let rows = cluster.nodes.iter().map(|node| {
-                [
-                    node.name.clone(),
-                    node.role.clone(),
-                    if node.is_alive { "alive" } else { "silent" }.to_owned(),
-                    node.version.clone(),
-                    node.format.to_string(),
-                    duration(node.start_date, None),
-                    node.leased_executions.to_string(),
-                    node.id.clone(),
-                ]
-            });
-            let nodes = table(["NODE", "ROLE", "STATE", "VERSION", "FORMAT", "AGE", "LEASED", "ID"], rows);
-            let problems = cluster.problems.iter().map(|problem| {
-                format!("Problem: {}", problem.lines().map(plain).collect::<Vec<_>>().join("\n"))
-            });
-            [fields(&summary), nodes].into_iter().chain(problems).collect::<Vec<_>>().join("\n\n")
-        })
-    }
-}
-
-fn settings(settings: &ClusterSettings) -> [(&'static str, String); 3] {
+pub(super) fn settings(settings: &ClusterSettings) -> [(&'static str, String); 3] {
     let retention = match settings.retention_days {
         None => "not stated".into(),
         Some(0.0) => "for ever".into(),

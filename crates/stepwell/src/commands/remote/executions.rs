@@ -32,7 +32,7 @@ impl Action for Start {
     async fn run(self, session: &Session) -> Result<ExitCode> {
         let (server, name, input) = (&session.server, self.name, self.input.read()?);
         let state_machine_arn = server.machine_arn(&self.machine).await?;
-        // It has no history to follow.
+        // It has no history until it has ended, if then.
         if self.follow && is_express(server, &state_machine_arn).await {
             let closed = server
                 .call(&RunExecutionRequest { state_machine_arn, name, input, trace_header: None })

@@ -8,9 +8,11 @@ mod describe;
 mod executions;
 mod follow;
 mod history;
+mod insights;
 mod listing;
 mod redrive;
 mod search;
+mod status;
 pub mod terminal;
 pub mod values;
 mod whoami;
@@ -49,14 +51,16 @@ pub enum RemoteCommand {
     Describe(Remote<describe::Describe>),
     /// Show an execution's history as a tree
     History(Remote<history::History>),
+    /// Show a machine's starts, failures and durations, and those of each state
+    Insights(Remote<insights::Insights>),
     /// Continue an execution from where it failed, as it was or on a fix
     Redrive(Remote<redrive::Redrive>),
     /// Stop an execution
     Stop(Remote<executions::Stop>),
     /// Redrive or stop every execution that matches a filter
     Bulk(Remote<bulk::Bulk>),
-    /// Show the cluster's nodes, its backlog, and what needs mending
-    Status(Remote<cluster::Status>),
+    /// Show the cluster's nodes, its queues, and what needs mending
+    Status(Remote<status::Status>),
     /// Change the settings that all nodes share
     Cluster(Remote<cluster::Cluster>),
     /// List, resume or stop the executions in quarantine
@@ -104,6 +108,7 @@ pub async fn remote(command: RemoteCommand) -> Result<ExitCode> {
         RemoteCommand::Search(remote) => run(remote).await,
         RemoteCommand::Describe(remote) => run(remote).await,
         RemoteCommand::History(remote) => run(remote).await,
+        RemoteCommand::Insights(remote) => run(remote).await,
         RemoteCommand::Redrive(remote) => run(remote).await,
         RemoteCommand::Stop(remote) => run(remote).await,
         RemoteCommand::Bulk(remote) => run(remote).await,

@@ -104,7 +104,10 @@ pub fn date(at: Option<Timestamp>) -> String {
 /// Until now, if there is no end.
 pub fn duration(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
     let Some(start) = instant(start) else { return String::new() };
-    let millis = (instant(end).unwrap_or_else(now) - start).num_milliseconds().max(0);
+    length_of_time((instant(end).unwrap_or_else(now) - start).num_milliseconds().max(0))
+}
+
+pub fn length_of_time(millis: i64) -> String {
     match millis / 1000 {
         0 => format!("{millis}ms"),
         1..60 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),

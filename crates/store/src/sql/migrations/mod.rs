@@ -39,8 +39,13 @@ const POSTGRES_FOUNDATION: Foundation = Foundation {
     sql: [file!("postgres/0001_initial"), file!("postgres/0002_cluster")],
 };
 
-const POSTGRES_MIGRATIONS: &[Migration] =
-    &[Migration { version: 3, oldest_format: 1, sql: file!("postgres/0003_refuse_older_nodes") }];
+const POSTGRES_MIGRATIONS: &[Migration] = &[
+    Migration { version: 3, oldest_format: 1, sql: file!("postgres/0003_refuse_older_nodes") },
+    Migration { version: 4, oldest_format: 1, sql: file!("postgres/0004_insights_and_queues") },
+];
+
+const SQLITE_MIGRATIONS: &[Migration] =
+    &[Migration { version: 4, oldest_format: 1, sql: file!("sqlite/0004_insights_and_queues") }];
 
 const SQLITE_FOUNDATION: Foundation = Foundation {
     begin: "BEGIN IMMEDIATE",
@@ -89,5 +94,15 @@ pub(super) async fn migrate_postgres(db: &mut PgConnection) -> Result<(), OpenEr
 
 pub(super) async fn migrate_sqlite(db: &mut SqliteConnection) -> Result<(), OpenError> {
     found!(db, SQLITE_FOUNDATION);
+    // No other process has the file, so a migration is one transaction.
+    for Migration { version, oldest_format, sql } in SQLITE_MIGRATIONS {
+        let is_recorded = format!("SELECT 1 FROM stepwell_migrations WHERE version = {version}");
+        if db.fetch_optional(AssertSqlSafe(is_recorded)).await?.is_none() {
+            let record = format!("INSERT INTO stepwell_migrations VALUES ({version}, 0, {oldest_format})");
+            let mut transaction = db.begin_with("BEGIN IMMEDIATE").await?;
+            transaction.execute(AssertSqlSafe(format!("{sql}\n{record}"))).await?;
+            transaction.commit().await?;
+        }
+    }
     Ok(())
 }

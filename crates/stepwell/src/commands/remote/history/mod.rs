@@ -15,7 +15,7 @@ use stepwell_client::proto::{
 use self::drawing::Detail;
 pub(super) use self::tree::Tree;
 use super::connection::short_name;
-use super::terminal::{print, print_json};
+use super::terminal::{print, print_json, remark};
 use super::values::failure;
 use super::{Action, Session};
 
@@ -53,6 +53,12 @@ impl Action for History {
         let mut end = None;
         while end.is_none_or(|end| poll.after_event_id < end) {
             let page = server.call(&poll).await?;
+            if end.is_none() && page.omitted_event_count > 0 {
+                remark(&format!(
+                    "This history had no room for the {} events before its last.",
+                    page.omitted_event_count
+                ));
+            }
             end.get_or_insert(page.latest_event_id);
             page.events.iter().for_each(|placed| _ = tree.add(placed));
             let Some(last) = page.events.last().and_then(|placed| placed.event.as_ref()) else { break };

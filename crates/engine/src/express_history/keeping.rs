@@ -1,0 +1,31 @@
+//! Which histories an Express machine keeps. It says so in a tag, which leaves its definition valid for AWS.
+
+use crate::ApiError;
+use crate::catalog::Tags;
+
+pub const TAG: &str = "stepwell:history";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keeping {
+    /// Of executions that failed, timed out or were aborted.
+    Failed,
+    All,
+    /// Of one execution, whose caller waits for it to be stored.
+    Asked,
+}
+
+impl Keeping {
+    pub fn read(value: &str) -> Result<Self, ApiError> {
+        match value {
+            "all" => Ok(Self::All),
+            "failed" => Ok(Self::Failed),
+            _ => Err(ApiError::validation(format!(
+                "Invalid tag '{TAG}': its value must be 'all' or 'failed'. Remove the tag to keep no history"
+            ))),
+        }
+    }
+
+    pub fn of(tags: &Tags) -> Option<Self> {
+        Self::read(tags.get(TAG)?).ok()
+    }
+}

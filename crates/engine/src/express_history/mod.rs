@@ -1,0 +1,122 @@
+//! Keeping the history of an Express execution, which is otherwise never stored.
+//!
+//! Its events are gathered in memory as it runs. Once it has ended they are written in one commit, as a closed
+//! execution with a single log entry, which search and every reader of histories then treat like any other.
+
+mod keeping;
+
+use std::sync::Arc;
+
+use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Kind, Start, Status, Transcript};
+use stepwell_store::{After, Basis, Commit, Entry, Origin, TurnId};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use uuid::Uuid;
+
+pub use self::keeping::{Keeping, TAG};
+use crate::runtime::summary_of;
+use crate::search::Facts;
+
+/// Of one history, counting each distinct payload once.
+const BYTES_MAX: usize = 8 << 20;
+
+/// Room is taken in steps of this many bytes.
+const STEP_BYTES: usize = 4 << 10;
+
+/// Histories that queue to be committed at once. More would hold up Standard executions' turns.
+const WRITERS_MAX: usize = 256;
+
+/// The memory that a node sets aside for histories, from their first event until they are written.
+pub struct HistoryRoom {
+    steps: Arc<Semaphore>,
+    step_count: usize,
+    pub writers: Semaphore,
+}
+
+impl HistoryRoom {
+    pub fn new(node_bytes: usize) -> Self {
+        let step_count = (node_bytes / 16 / STEP_BYTES).min(Semaphore::MAX_PERMITS);
+        Self { steps: Arc::new(Semaphore::new(step_count)), step_count, writers: Semaphore::new(WRITERS_MAX) }
+    }
+
+    /// Half is kept from the histories of executions that succeeded, for those that did not.
+    fn is_half_free(&self) -> bool {
+        self.steps.available_permits() >= self.step_count / 2
+    }
+}
+
+pub struct History {
+    keeping: Keeping,
+    origin: Origin,
+    transcript: Transcript,
+    room: Option<OwnedSemaphorePermit>,
+    /// An event has been left out, and so are all after it but the closing one.
+    is_cut: bool,
+    closing: Option<Event>,
+}
+
+pub enum Outcome {
+    /// The room is to be held until the commit is done.
+    Kept(Box<Commit>, Option<OwnedSemaphorePermit>),
+    NotWanted,
+    NoRoom,
+}
+
+impl History {
+    pub fn new(keeping: Keeping, start: Arc<Start>, origin: Origin) -> Self {
+        // The machine may change while the execution runs.
+        let origin = Origin { generation: None, ..origin };
+        Self { keeping, origin, transcript: Transcript::new(start), room: None, is_cut: false, closing: None }
+    }
+
+    pub fn add(&mut self, events: &[Event], room: &HistoryRoom) {
+        for event in events {
+            if event.is_closing() {
+                self.closing = Some(event.clone());
+            } else if !self.is_cut {
+                self.transcript.add(event);
+                let bytes = self.transcript.bytes();
+                let is_full = bytes >= BYTES_MAX || self.transcript.event_count() >= AWS_EVENTS_MAX - 1;
+                self.is_cut = is_full || !self.take_room(bytes, room);
+            }
+        }
+    }
+
+    fn take_room(&mut self, bytes: usize, room: &HistoryRoom) -> bool {
+        let held = self.room.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        let wanted = bytes.div_ceil(STEP_BYTES).saturating_sub(held);
+        if wanted == 0 {
+            return true;
+        }
+        let Ok(more) = Arc::clone(&room.steps).try_acquire_many_owned(wanted as u32) else { return false };
+        match &mut self.room {
+            Some(held) => held.merge(more),
+            None => self.room = Some(more),
+        }
+        true
+    }
+
+    /// For an execution that has closed. It is stored under `id`, since its own is that of the row which makes an
+    /// asynchronous execution run at least once.
+    pub fn finish(mut self, execution: &Execution, id: Uuid, turn: TurnId, room: &HistoryRoom) -> Outcome {
+        let (start, standing) = (execution.start(), execution.standing());
+        let has_succeeded = standing.status == Status::Succeeded;
+        let Some(closing) = self.closing.take().filter(|_| !has_succeeded || self.keeping != Keeping::Failed)
+        else {
+            return Outcome::NotWanted;
+        };
+        let ending = standing.output.as_ref().map_or(0, |output| output.text().len())
+            + standing.failure.cause.as_ref().map_or(0, String::len);
+        let has_room = self.take_room(self.transcript.bytes() + start.input.text().len() + ending, room)
+            && (!has_succeeded || room.is_half_free());
+        // Any other waits for its write, and so cannot pile up.
+        if !has_room && start.kind == Kind::SyncExpress && self.keeping != Keeping::Asked {
+            return Outcome::NoRoom;
+        }
+        let (last_event, bytes) =
+            self.transcript.finish(&Start { id, ..Start::clone(start) }, standing, closing);
+        let mut commit = Commit::new(id, turn, Basis::Start(self.origin), After::Closed);
+        commit.entry = Entry::Logged { last_event, bytes };
+        Facts::of(execution).list(&mut commit, summary_of(execution), false);
+        Outcome::Kept(Box::new(commit), self.room)
+    }
+}

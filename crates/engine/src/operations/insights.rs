@@ -1,0 +1,116 @@
+//! DescribeInsights.
+
+use std::collections::BTreeMap;
+
+use stepwell_client::limits::Limited;
+use stepwell_client::proto::{self, InsightsWindow};
+use stepwell_client::timestamp;
+
+use crate::authorization::viewer_may;
+use crate::insights::{Durations, Example, Tally, Window};
+use crate::{ApiError, Engine};
+
+/// Of each kind. More are looked up, since some may be gone.
+const EXAMPLES_GIVEN: usize = 10;
+const EXAMPLES_LOOKED_UP: usize = 20;
+
+impl Engine {
+    pub async fn describe_insights(
+        &self,
+        request: proto::DescribeInsightsRequest,
+    ) -> Result<proto::DescribeInsightsResponse, ApiError> {
+        request.check_limits()?;
+        let arn = &request.state_machine_arn;
+        let machine = self.machine(self.unqualified_name(arn)?, arn).await?;
+        let window = match request.window() {
+            InsightsWindow::Unspecified | InsightsWindow::Hour => Window::HOUR,
+            InsightsWindow::Day => Window::DAY,
+            InsightsWindow::Week => Window::WEEK,
+        };
+        let (since, parts) = self.insights.read(machine.id, window).await?;
+
+        let mut periods = vec![(0, Tally::default()); window.periods as usize];
+        let (mut total, mut states) = (Tally::default(), BTreeMap::<&str, Tally>::new());
+        for (number, figures) in &parts {
+            if let Some((started, closed)) = periods.get_mut(*number) {
+                *started += figures.started;
+                closed.merge(&figures.executions, 0);
+            }
+            total.merge(&figures.executions, EXAMPLES_LOOKED_UP);
+            for (name, tally) in &figures.states {
+                let is_asked_about = request.state_name.as_deref() == Some(name);
+                states
+                    .entry(name)
+                    .or_default()
+                    .merge(tally, if is_asked_about { EXAMPLES_LOOKED_UP } else { 0 });
+            }
+        }
+        let mut response = proto::DescribeInsightsResponse {
+            since: Some(timestamp(since)),
+            period_seconds: (window.period_ms / 1000) as i32,
+            total: Some(of_executions(periods.iter().map(|(started, _)| started).sum(), &total)),
+            periods: periods.iter().map(|(started, closed)| of_executions(*started, closed)).collect(),
+            states: states.iter().map(|(name, tally)| of_state(name, tally)).collect(),
+            ..Default::default()
+        };
+        let subject = request.state_name.as_deref().map_or(Some(&total), |name| states.get(name));
+        if let Some(tally) = subject.filter(|_| viewer_may("states:SearchExecutions", arn, &machine.tags)) {
+            response.slowest = self.still_kept(&tally.slowest).await?;
+            response.failed = self.still_kept(&tally.latest_failed).await?;
+            response.retried = self.still_kept(&tally.latest_retried).await?;
+        }
+        Ok(response)
+    }
+
+    async fn still_kept(&self, examples: &[Example]) -> Result<Vec<proto::InsightsExample>, ApiError> {
+        let mut kept = Vec::new();
+        for Example { listed_as: (machine, name), at, millis } in examples {
+            if kept.len() < EXAMPLES_GIVEN
+                // One that began later has only taken the name.
+                && let Some(record) = self.store.execution(machine, name).await?
+                && record.summary.started_at <= *at
+            {
+                let proto::ExecutionListItem { execution_arn, name, .. } = self.execution_item(record);
+                let (date, duration_millis) = (Some(timestamp(*at)), millis.map(u64::cast_signed));
+                kept.push(proto::InsightsExample { execution_arn, name, date, duration_millis });
+            }
+        }
+        Ok(kept)
+    }
+}
+
+fn of_executions(started: u64, closed: &Tally) -> proto::ExecutionFigures {
+    let Tally { failed, timed_out, aborted, .. } = *closed;
+    proto::ExecutionFigures {
+        started: started.cast_signed(),
+        succeeded: closed.durations.count().saturating_sub(failed + timed_out + aborted).cast_signed(),
+        failed: failed.cast_signed(),
+        timed_out: timed_out.cast_signed(),
+        aborted: aborted.cast_signed(),
+        durations: wire_durations(&closed.durations),
+    }
+}
+
+fn of_state(name: &str, visits: &Tally) -> proto::StateFigures {
+    proto::StateFigures {
+        state_name: name.to_owned(),
+        visits: visits.durations.count().cast_signed(),
+        failures: visits.failed.cast_signed(),
+        interruptions: visits.aborted.cast_signed(),
+        retries: visits.retries.cast_signed(),
+        durations: wire_durations(&visits.durations),
+    }
+}
+
+fn wire_durations(durations: &Durations) -> Option<proto::Durations> {
+    let [p50_millis, p90_millis, p99_millis] =
+        [50, 90, 99].map(|percent| durations.percentile(percent).cast_signed());
+    let (max_millis, total_millis) = (durations.max_ms.cast_signed(), durations.total_ms.cast_signed());
+    (durations.count() > 0).then_some(proto::Durations {
+        p50_millis,
+        p90_millis,
+        p99_millis,
+        max_millis,
+        total_millis,
+    })
+}
