@@ -118,17 +118,33 @@ async fn with_no_tag_only_a_run_that_asks_is_kept() {
     let (deployment, server) = serving(Store::Postgres, &[]).await;
     let api = &server.api;
     let arn = express(api, "pay", None, &charging()).await;
-    let input = json!({"fail": "Declined"}).to_string();
-    api.call("StartSyncExecution", json!({"stateMachineArn": arn, "input": input})).await;
+    api.call("StartSyncExecution", json!({"stateMachineArn": arn, "input": r#"{"fail": "Declined"}"#})).await;
+    let refusal =
+        api.try_call("Stepwell.SearchExecutions", json!({"filter": {"stateMachineArn": arn}})).await;
+    assert!(refusal.unwrap_err().message.contains("stepwell:history"));
     let asked = api.call("StartSyncExecution", json!({"stateMachineArn": arn, "keepHistory": true})).await;
 
     assert_eq!(api.history(&text(&asked["executionArn"])).await.len(), 9);
     let rows =
         Postgres::shared().query(deployment.database_url.as_ref().unwrap(), "SELECT count(*) FROM event_log");
     assert_eq!(rows.trim(), "1");
-    let refusal =
-        api.try_call("Stepwell.SearchExecutions", json!({"filter": {"stateMachineArn": arn}})).await;
-    assert!(refusal.unwrap_err().message.contains("stepwell:history"));
+    assert_eq!(
+        search(api, json!({"stateMachineArn": arn})).await[0]["execution"]["executionArn"],
+        asked["executionArn"]
+    );
+}
+
+#[tokio::test]
+async fn a_repeated_failure_counts_each_time_since_a_reader_copies_it() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--wait-time-scale", "0"]).await;
+    let failing = json!({"Type": "Fail", "Error": "Long", "Cause": "{% $pad('', 200000) %}"});
+    let branches = [json!({"StartAt": "Fail", "States": {"Fail": failing}})];
+    let tolerant = json!({"Type": "Parallel", "Branches": branches, "Catch": [{"ErrorEquals": ["Long"], "Next": "Drop", "Output": 0}]});
+    let each = json!({"Type": "Map", "Items": "{% [1..60] %}", "ItemProcessor": chain(&[("Try", tolerant), ("Drop", pass(0))])});
+    let arn = express(&server.api, "causes", Some("all"), &machine(&[("Each", each)])).await;
+    let run = server.api.call("StartSyncExecution", json!({"stateMachineArn": arn})).await;
+    assert_eq!(run["status"], "SUCCEEDED");
+    assert!(poll(&server.api, &run["executionArn"], 0).await["omittedEventCount"].as_u64() > Some(0));
 }
 
 #[tokio::test]

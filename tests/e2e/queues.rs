@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use stepwell_harness::{Api, Deployment, Signal, Store, eventually, text};
 
-use crate::definitions::{chain, machine, task};
+use crate::definitions::{chain, machine, service, task};
 use crate::everyday::stepwell;
 use crate::{SHORT_LEASE, deployment, serving};
 
@@ -145,4 +145,15 @@ async fn a_lost_node_stays_listed_and_its_calls_do_not() {
         printed.lines().any(|line| line.contains("lost") && line.contains(&text(&lost["id"]))),
         "{printed}"
     );
+}
+
+#[tokio::test]
+async fn calls_of_one_state_count_under_their_own_functions() {
+    let (_deployment, front) = serving(Store::Postgres, &["--role", "api"]).await;
+    let invoke = service("lambda:invoke", json!({"FunctionName": "{% $states.input %}"}));
+    let each = json!({"Type": "Map", "ItemProcessor": chain(&[("Call", invoke)])});
+    let arn = front.api.create("mapping", &machine(&[("Each", each)])).await;
+    front.api.start(&arn, "one", &json!(["work", "idempotent-work", "work"])).await;
+    until_queue(&front.api, "work", [2, 0]).await;
+    until_queue(&front.api, "idempotent-work", [1, 0]).await;
 }

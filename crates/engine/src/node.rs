@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join;
 use stepwell_store::{FORMAT, Signals, Store, StoreError};
 use tokio::sync::Notify;
 use tokio::sync::Semaphore;
@@ -17,7 +18,7 @@ use crate::catalog::Catalog;
 use crate::cluster::Cluster;
 use crate::express_history::HistoryRoom;
 use crate::insights::Insights;
-use crate::queues::Traffic;
+use crate::queues::{Surveyor, Traffic};
 use crate::runtime::map_runs::Room;
 use crate::runtime::{
     Actors, Balance, Batches, Breakdown, Clock, Entropy, Footprints, HeavyWork, Hints, HttpTraces, Lanes,
@@ -27,8 +28,8 @@ use crate::{ApiError, Config, ErrorKind, Identity, JoinError, Role, Targets};
 
 const IDLE_PATIENCE: Duration = Duration::from_secs(10);
 
-/// For a stopping node's last insights and report, which are not worth waiting out the database.
-const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(2);
+/// For a stopping node's last histories, insights and report, which are not worth waiting out the database.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A handle on a running node.
 #[derive(Clone)]
@@ -61,6 +62,7 @@ pub struct Node {
     pub(crate) breakdown: Breakdown,
     pub(crate) insights: Insights,
     pub(crate) traffic: Traffic,
+    pub(crate) surveyor: Surveyor,
     pub(crate) history_room: HistoryRoom,
     pub(crate) stewardship: Stewardship,
     pub(crate) outbox_filled: Notify,
@@ -116,6 +118,7 @@ impl Engine {
             breakdown: Breakdown::new(config.metric_series_max),
             insights: Insights::new(Arc::clone(&store), Arc::clone(&clock), Arc::clone(&entropy)),
             traffic: Traffic::default(),
+            surveyor: Surveyor::default(),
             history_room: HistoryRoom::new(config.memory_bytes_max),
             stewardship: Stewardship::default(),
             outbox_filled: Notify::new(),
@@ -158,6 +161,7 @@ impl Engine {
             engine.spawn(engine.clone().recover_work());
             engine.spawn(engine.clone().reconcile_lease());
             engine.spawn(engine.clone().keep_up());
+            engine.spawn(engine.clone().keep_counting_queues());
             engine.spawn(engine.clone().remove_expired());
         }
         Ok(engine)
@@ -213,9 +217,11 @@ impl Engine {
         };
         _ = tokio::time::timeout(patience, finished).await;
         self.log_queue.flush(patience).await;
+        self.history_room.writes.close();
+        _ = tokio::time::timeout(patience.min(LAST_WORDS_PATIENCE), self.history_room.writes.wait()).await;
         let unfinished = self.actors.count();
         self.halt();
-        let last_words = async { (self.insights.store_changes().await, self.report_stop().await) };
+        let last_words = join(self.report_stop(), self.insights.store_changes());
         _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await;
         let retire = self.store.retire(self.lease.node(), self.clock.now());
         if !matches!(tokio::time::timeout(self.config.lease, retire).await, Ok(Ok(()))) {

@@ -179,8 +179,8 @@ pub trait Store: Send + Sync {
     /// No part comes twice.
     async fn put_insights(&self, parts: &[InsightPart]) -> Result<()>;
 
-    /// The parts of `first` and of the machine's later periods of that length, in any order.
-    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>>;
+    /// The machine's parts of that length, in order of period and id, starting after this period and id.
+    async fn insights(&self, after: (Period, i64), limit: u32) -> Result<Vec<InsightPart>>;
 
     /// Deletes a good many of the parts that expired before `now`.
     async fn sweep_insights(&self, now: i64) -> Result<()>;

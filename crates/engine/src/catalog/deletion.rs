@@ -113,7 +113,7 @@ impl Engine {
         Ok(!self.some_executions(machine, &[Status::Running], 1).await?.is_empty())
     }
 
-    async fn some_executions(
+    pub(crate) async fn some_executions(
         &self,
         machine: Uuid,
         statuses: &[Status],

@@ -1,5 +1,6 @@
 //! What each node says of itself. A report outlives its node's lease by a day, which is how a lost node stays listed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -68,16 +69,26 @@ impl Engine {
         Ok(Roll { registered, reports, taken_at })
     }
 
-    pub(crate) async fn survey_queues(&self, roll: &Roll) -> Result<Survey, ApiError> {
-        let activities =
-            self.all_documents::<ActivityDocument>().await?.into_iter().map(|activity| activity.name);
-        let is_alive = |report| roll.lease_of(report).is_some_and(|lease| lease.expires_at >= roll.taken_at);
-        let reports: Vec<_> =
-            roll.reports.iter().map(|report| (&report.document, is_alive(report))).collect();
-        Ok(Survey::take(&*self.store, activities, reports.into_iter(), self.clock.now()).await?)
+    pub(crate) async fn survey_queues(&self) -> Result<Arc<Survey>, ApiError> {
+        let take = async {
+            let roll = self.take_roll().await?;
+            let activities =
+                self.all_documents::<ActivityDocument>().await?.into_iter().map(|activity| activity.name);
+            let is_alive =
+                |report| roll.lease_of(report).is_some_and(|lease| lease.expires_at >= roll.taken_at);
+            let reports: Vec<_> =
+                roll.reports.iter().map(|report| (&report.document, is_alive(report))).collect();
+            let mut survey =
+                Survey::take(&*self.store, activities, reports.into_iter(), self.clock.now()).await?;
+            // Older nodes report nothing, and no commit says what it waits for while they live.
+            survey.is_partial |= !self.may_write_format(2);
+            Ok(survey)
+        };
+        self.surveyor.latest(take).await
     }
 
-    pub(crate) async fn remove_old_reports(&self, roll: &Roll) -> Result<(), ApiError> {
+    pub(crate) async fn remove_old_reports(&self) -> Result<(), ApiError> {
+        let roll = self.take_roll().await?;
         for report in roll.reports.iter().filter(|report| report.written_at < roll.taken_at - REPORT_LIFE_MS)
         {
             self.store.delete_resource(NodeReport::KIND, &report.name, report.generation).await?;

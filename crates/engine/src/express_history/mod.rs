@@ -7,17 +7,22 @@ mod keeping;
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Kind, Start, Status, Transcript};
+use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Standing, Start, Status, Transcript};
 use stepwell_store::{After, Basis, Commit, Entry, Origin, TurnId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 pub use self::keeping::{Keeping, TAG};
+use crate::insights::Findable;
 use crate::runtime::summary_of;
 use crate::search::Facts;
 
 /// Of one history, counting each distinct payload once.
 const BYTES_MAX: usize = 8 << 20;
+
+/// What a history may take of the half of the room that is kept for those that are small, and fail.
+const SMALL_BYTES: usize = 64 << 10;
 
 /// Room is taken in steps of this many bytes.
 const STEP_BYTES: usize = 4 << 10;
@@ -30,15 +35,20 @@ pub struct HistoryRoom {
     steps: Arc<Semaphore>,
     step_count: usize,
     pub writers: Semaphore,
+    pub writes: TaskTracker,
 }
 
 impl HistoryRoom {
     pub fn new(node_bytes: usize) -> Self {
         let step_count = (node_bytes / 16 / STEP_BYTES).min(Semaphore::MAX_PERMITS);
-        Self { steps: Arc::new(Semaphore::new(step_count)), step_count, writers: Semaphore::new(WRITERS_MAX) }
+        Self {
+            steps: Arc::new(Semaphore::new(step_count)),
+            step_count,
+            writers: Semaphore::new(WRITERS_MAX),
+            writes: TaskTracker::new(),
+        }
     }
 
-    /// Half is kept from the histories of executions that succeeded, for those that did not.
     fn is_half_free(&self) -> bool {
         self.steps.available_permits() >= self.step_count / 2
     }
@@ -55,10 +65,27 @@ pub struct History {
 }
 
 pub enum Outcome {
-    /// The room is to be held until the commit is done.
-    Kept(Box<Commit>, Option<OwnedSemaphorePermit>),
+    Kept(Box<Finished>),
     NotWanted,
     NoRoom,
+}
+
+/// A history whose execution has closed, before the work of encoding it.
+pub struct Finished {
+    commit: Commit,
+    transcript: Transcript,
+    start: Start,
+    standing: Standing,
+    closing: Event,
+    room: Option<OwnedSemaphorePermit>,
+}
+
+impl Finished {
+    /// The room is to be held until the commit is done.
+    pub fn into_commit(self) -> (Commit, Option<OwnedSemaphorePermit>) {
+        let (last_event, bytes) = self.transcript.finish(&self.start, &self.standing, self.closing);
+        (Commit { entry: Entry::Logged { last_event, bytes }, ..self.commit }, self.room)
+    }
 }
 
 impl History {
@@ -66,6 +93,10 @@ impl History {
         // The machine may change while the execution runs.
         let origin = Origin { generation: None, ..origin };
         Self { keeping, origin, transcript: Transcript::new(start), room: None, is_cut: false, closing: None }
+    }
+
+    pub fn findable(&self) -> Findable {
+        if self.keeping == Keeping::Failed { Findable::IfUnsuccessful } else { Findable::Yes }
     }
 
     pub fn add(&mut self, events: &[Event], room: &HistoryRoom) {
@@ -76,7 +107,8 @@ impl History {
                 self.transcript.add(event);
                 let bytes = self.transcript.bytes();
                 let is_full = bytes >= BYTES_MAX || self.transcript.event_count() >= AWS_EVENTS_MAX - 1;
-                self.is_cut = is_full || !self.take_room(bytes, room);
+                let is_crowding = bytes > SMALL_BYTES && !room.is_half_free();
+                self.is_cut = is_full || is_crowding || !self.take_room(bytes, room);
             }
         }
     }
@@ -96,8 +128,15 @@ impl History {
     }
 
     /// For an execution that has closed. It is stored under `id`, since its own is that of the row which makes an
-    /// asynchronous execution run at least once.
-    pub fn finish(mut self, execution: &Execution, id: Uuid, turn: TurnId, room: &HistoryRoom) -> Outcome {
+    /// asynchronous execution run at least once. One whose run `waits` for the write needs no room, as such
+    /// histories cannot pile up.
+    pub fn finish(
+        mut self,
+        execution: &Execution,
+        (id, turn): (Uuid, TurnId),
+        room: &HistoryRoom,
+        waits: bool,
+    ) -> Outcome {
         let (start, standing) = (execution.start(), execution.standing());
         let has_succeeded = standing.status == Status::Succeeded;
         let Some(closing) = self.closing.take().filter(|_| !has_succeeded || self.keeping != Keeping::Failed)
@@ -106,17 +145,22 @@ impl History {
         };
         let ending = standing.output.as_ref().map_or(0, |output| output.text().len())
             + standing.failure.cause.as_ref().map_or(0, String::len);
+        let may_be_spared = has_succeeded && self.keeping == Keeping::All;
         let has_room = self.take_room(self.transcript.bytes() + start.input.text().len() + ending, room)
-            && (!has_succeeded || room.is_half_free());
-        // Any other waits for its write, and so cannot pile up.
-        if !has_room && start.kind == Kind::SyncExpress && self.keeping != Keeping::Asked {
+            && (!may_be_spared || room.is_half_free());
+        if !has_room && !waits {
             return Outcome::NoRoom;
         }
-        let (last_event, bytes) =
-            self.transcript.finish(&Start { id, ..Start::clone(start) }, standing, closing);
         let mut commit = Commit::new(id, turn, Basis::Start(self.origin), After::Closed);
-        commit.entry = Entry::Logged { last_event, bytes };
         Facts::of(execution).list(&mut commit, summary_of(execution), false);
-        Outcome::Kept(Box::new(commit), self.room)
+        let (start, standing) = (Start { id, ..Start::clone(start) }, standing.clone());
+        Outcome::Kept(Box::new(Finished {
+            commit,
+            transcript: self.transcript,
+            start,
+            standing,
+            closing,
+            room: self.room,
+        }))
     }
 }

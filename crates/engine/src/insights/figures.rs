@@ -13,7 +13,7 @@ use super::Durations;
 const STATES_MAX: usize = 1000;
 
 /// Of each kind, in a stored part.
-const EXAMPLES_KEPT: usize = 5;
+pub const EXAMPLES_KEPT: usize = 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Figures {
@@ -56,7 +56,12 @@ pub struct Example {
 }
 
 /// Names the execution that is being counted, if it can be looked up afterwards.
-pub type Namer<'a> = Option<&'a dyn Fn() -> (String, String)>;
+#[derive(Clone, Copy)]
+pub struct Namer<'a> {
+    pub name: Option<&'a dyn Fn() -> (String, String)>,
+    /// If not, it must not push those that can be looked up out of the slowest.
+    pub is_sure_to_be_kept: bool,
+}
 
 impl Figures {
     pub fn state(&mut self, name: &Arc<str>) -> Option<&mut Tally> {
@@ -82,19 +87,21 @@ impl Tally {
             Status::TimedOut => self.timed_out += 1,
             Status::Aborted => self.aborted += 1,
         }
-        let Some(namer) = namer else { return };
-        let example = || Example { listed_as: namer(), at, millis: Some(millis) };
-        if self.slowest.get(EXAMPLES_KEPT - 1).is_none_or(|quickest| quickest.millis < Some(millis)) {
+        let Some(name) = namer.name else { return };
+        let example = || Example { listed_as: name(), at, millis: Some(millis) };
+        if namer.is_sure_to_be_kept
+            && self.slowest.get(EXAMPLES_KEPT - 1).is_none_or(|quickest| quickest.millis < Some(millis))
+        {
             keep_best(&mut self.slowest, [example()], EXAMPLES_KEPT, |example| example.millis);
         }
-        if status == Status::Failed {
+        if matches!(status, Status::Failed | Status::TimedOut) {
             keep_best(&mut self.latest_failed, [example()], EXAMPLES_KEPT, |example| example.at);
         }
     }
 
     pub fn count_retry(&mut self, at: i64, namer: Namer<'_>) {
         self.retries += 1;
-        let example = namer.map(|namer| Example { listed_as: namer(), at, millis: None });
+        let example = namer.name.map(|name| Example { listed_as: name(), at, millis: None });
         keep_best(&mut self.latest_retried, example, EXAMPLES_KEPT, |example| example.at);
     }
 
@@ -121,7 +128,7 @@ fn keep_best<Rank: Ord>(
     count_max: usize,
     rank: fn(&Example) -> Rank,
 ) {
-    for candidate in candidates {
+    for candidate in candidates.into_iter().take(count_max) {
         match best.iter_mut().find(|kept| kept.listed_as == candidate.listed_as) {
             Some(kept) if rank(kept) < rank(&candidate) => *kept = candidate,
             Some(_) => {}

@@ -16,7 +16,8 @@ use stepwell_store::{InsightPart, Period, Store, StoreError};
 use uuid::Uuid;
 
 pub use self::durations::Durations;
-pub use self::figures::{Example, Figures, Tally};
+use self::figures::Namer;
+pub use self::figures::{EXAMPLES_KEPT, Example, Figures, Tally};
 use crate::ApiError;
 use crate::catalog::{from_bytes, to_bytes};
 use crate::runtime::{Clock, Entropy, listed_name};
@@ -29,6 +30,15 @@ const STORE_INTERVAL_MAX: Duration = Duration::from_mins(1);
 const STORED_BYTES_PER_SECOND: f64 = 100_000.0;
 
 const PARTS_PER_WRITE: usize = 256;
+const PARTS_PER_READ: u32 = 32;
+
+/// Whether an execution can be looked up afterwards, and so may become an example.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Findable {
+    Yes,
+    IfUnsuccessful,
+    No,
+}
 
 /// Each has periods of its own, so that none takes long to add up.
 #[derive(Clone, Copy)]
@@ -70,21 +80,27 @@ impl Insights {
         Self { store, clock, entropy, fresh: Mutex::default(), parts: Mutex::default() }
     }
 
-    /// `changes` are the turn's changes of status. An execution that `is_listed` may become an example.
+    /// `changes` are the turn's changes of status.
     pub fn count(
         &self,
         machine: Uuid,
         start: &Start,
         turn: &Turn,
         changes: &[(i64, Standing)],
-        is_listed: bool,
+        findable: Findable,
     ) {
         let changes = if start.membership.is_none() { changes } else { &[] };
         if changes.is_empty() && turn.visits.is_empty() && turn.retries.is_empty() {
             return;
         }
         let name = || (start.machine_name.clone(), listed_name(start));
-        let namer = is_listed.then_some(&name as _);
+        let is_unsuccessful = changes
+            .last()
+            .is_some_and(|(_, last)| !matches!(last.status, Status::Running | Status::Succeeded));
+        let namer = Namer {
+            name: (findable != Findable::No).then_some(&name),
+            is_sure_to_be_kept: findable == Findable::Yes || is_unsuccessful,
+        };
         let at = turn.events.last().map_or_else(|| self.clock.now(), |event| event.at);
         let mut fresh = self.fresh.lock();
         let figures = fresh.entry((machine, at - at.rem_euclid(MINUTE_MS))).or_default();
@@ -112,30 +128,33 @@ impl Insights {
         }
     }
 
-    /// When the window begins, and every node's parts of it, each with the number of its period.
+    /// Shows `add` every node's parts of the window, each with the number of its period. Returns when the window begins.
     pub async fn read(
         &self,
         machine: Uuid,
         window: Window,
-    ) -> Result<(i64, Vec<(usize, Figures)>), ApiError> {
+        mut add: impl FnMut(usize, &Figures),
+    ) -> Result<i64, ApiError> {
         let last = window.period(machine, self.clock.now());
         let first = Period { begins_at: last.begins_at - (window.periods - 1) * window.period_ms, ..last };
+        let number = |period: &Period| ((period.begins_at - first.begins_at) / window.period_ms) as usize;
         // This node's copies are newer than what it has stored.
-        let mut parts: BTreeMap<_, _> = self
-            .fold()
-            .range(first..=last)
-            .map(|(period, part)| ((*period, part.id), part.figures.clone()))
-            .collect();
-        for InsightPart { period, id, body, .. } in self.store.insights(first).await? {
-            if period <= last && !parts.contains_key(&(period, id)) {
-                parts.insert((period, id), from_bytes(&body)?);
+        let mut own = Vec::new();
+        for (period, part) in self.fold().range(first..=last) {
+            add(number(period), &part.figures);
+            own.push(part.id);
+        }
+        let mut after = (Period { begins_at: first.begins_at - 1, ..first }, 0);
+        loop {
+            let page = self.store.insights(after, PARTS_PER_READ).await?;
+            for part in page.iter().filter(|part| part.period <= last && !own.contains(&part.id)) {
+                add(number(&part.period), &from_bytes(&part.body)?);
+            }
+            match page.get(PARTS_PER_READ as usize - 1) {
+                Some(part) => after = (part.period, part.id),
+                None => return Ok(first.begins_at),
             }
         }
-        let number = |period: Period| ((period.begins_at - first.begins_at) / window.period_ms) as usize;
-        Ok((
-            first.begins_at,
-            parts.into_iter().map(|((period, _), figures)| (number(period), figures)).collect(),
-        ))
     }
 
     pub async fn keep_storing(&self) {

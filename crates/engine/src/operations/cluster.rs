@@ -18,7 +18,7 @@ impl Engine {
     ) -> Result<proto::DescribeClusterResponse, ApiError> {
         self.cluster.learn(&self.store.cluster().await?);
         let mut roll = self.take_roll().await?;
-        let survey = self.survey_queues(&roll).await?;
+        let survey = self.survey_queues().await?;
         let mut lost: Vec<_> = roll.lost().collect();
         lost.sort_by_key(|report| Reverse(report.written_at));
         let lost_nodes = lost.into_iter().take(LOST_NODES_MAX).map(lost_node).collect();
@@ -46,7 +46,7 @@ impl Engine {
             unclaimed: survey.unclaimed.due.cast_signed(),
             quarantined: survey.unclaimed.quarantined.cast_signed(),
             is_partial: survey.is_partial,
-            queues: survey.queues.into_iter().map(wire_queue).collect(),
+            queues: survey.queues.iter().map(wire_queue).collect(),
             cluster_version: self.cluster.version(),
             settings: Some(describe(&self.cluster.settings())),
             problems: self.problems().await?,

@@ -1,18 +1,18 @@
 //! DescribeInsights.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use stepwell_client::limits::Limited;
 use stepwell_client::proto::{self, InsightsWindow};
 use stepwell_client::timestamp;
 
 use crate::authorization::viewer_may;
-use crate::insights::{Durations, Example, Tally, Window};
+use crate::insights::{Durations, EXAMPLES_KEPT, Example, Figures, Tally, Window};
 use crate::{ApiError, Engine};
 
-/// Of each kind. More are looked up, since some may be gone.
-const EXAMPLES_GIVEN: usize = 10;
-const EXAMPLES_LOOKED_UP: usize = 20;
+/// More than are given, since some may be gone.
+const EXAMPLES_LOOKED_UP: usize = 2 * EXAMPLES_KEPT;
 
 impl Engine {
     pub async fn describe_insights(
@@ -27,24 +27,21 @@ impl Engine {
             InsightsWindow::Day => Window::DAY,
             InsightsWindow::Week => Window::WEEK,
         };
-        let (since, parts) = self.insights.read(machine.id, window).await?;
-
         let mut periods = vec![(0, Tally::default()); window.periods as usize];
-        let (mut total, mut states) = (Tally::default(), BTreeMap::<&str, Tally>::new());
-        for (number, figures) in &parts {
-            if let Some((started, closed)) = periods.get_mut(*number) {
+        let (mut total, mut states) = (Tally::default(), BTreeMap::<Arc<str>, Tally>::new());
+        let add = |number: usize, figures: &Figures| {
+            if let Some((started, closed)) = periods.get_mut(number) {
                 *started += figures.started;
                 closed.merge(&figures.executions, 0);
             }
             total.merge(&figures.executions, EXAMPLES_LOOKED_UP);
             for (name, tally) in &figures.states {
-                let is_asked_about = request.state_name.as_deref() == Some(name);
-                states
-                    .entry(name)
-                    .or_default()
-                    .merge(tally, if is_asked_about { EXAMPLES_LOOKED_UP } else { 0 });
+                let examples =
+                    if request.state_name.as_deref() == Some(name) { EXAMPLES_LOOKED_UP } else { 0 };
+                states.entry(Arc::clone(name)).or_default().merge(tally, examples);
             }
-        }
+        };
+        let since = self.insights.read(machine.id, window, add).await?;
         let mut response = proto::DescribeInsightsResponse {
             since: Some(timestamp(since)),
             period_seconds: (window.period_ms / 1000) as i32,
@@ -65,7 +62,7 @@ impl Engine {
     async fn still_kept(&self, examples: &[Example]) -> Result<Vec<proto::InsightsExample>, ApiError> {
         let mut kept = Vec::new();
         for Example { listed_as: (machine, name), at, millis } in examples {
-            if kept.len() < EXAMPLES_GIVEN
+            if kept.len() < EXAMPLES_KEPT
                 // One that began later has only taken the name.
                 && let Some(record) = self.store.execution(machine, name).await?
                 && record.summary.started_at <= *at

@@ -12,11 +12,11 @@ impl Engine {
         &self,
         request: proto::ListQueuesRequest,
     ) -> Result<proto::ListQueuesResponse, ApiError> {
-        let survey = self.survey_queues(&self.take_roll().await?).await?;
+        let survey = self.survey_queues().await?;
         let shows_all = !request.only_visible() || viewer_may("states:DescribeCluster", "*", &Tags::new());
         let mut queues = Vec::new();
-        for (queue, figures) in survey.queues {
-            if shows_all || self.viewer_may_describe(&queue).await? {
+        for (queue, figures) in &survey.queues {
+            if shows_all || self.viewer_may_describe(queue).await? {
                 queues.push(wire_queue((queue, figures)));
             }
         }
@@ -42,7 +42,7 @@ impl Engine {
 }
 
 pub(super) fn wire_queue(
-    (QueueId(kind, name), QueueFigures { load, last_use }): (QueueId, QueueFigures),
+    (QueueId(kind, name), QueueFigures { load, last_use }): (&QueueId, &QueueFigures),
 ) -> proto::Queue {
     let kind = match kind {
         QueueKind::Activity => proto::QueueKind::Activity,
@@ -52,11 +52,11 @@ pub(super) fn wire_queue(
     };
     proto::Queue {
         kind: kind.into(),
-        name,
+        name: name.clone(),
         waiting: load.waiting.try_into().unwrap_or(i32::MAX),
         running: load.running.try_into().unwrap_or(i32::MAX),
         waiting_since: load.since.map(timestamp),
-        last_use: last_use.map(|(node_name, Use { at, worker_name, principal })| proto::QueueUse {
+        last_use: last_use.clone().map(|(node_name, Use { at, worker_name, principal })| proto::QueueUse {
             date: Some(timestamp(at)),
             node_name,
             worker_name,

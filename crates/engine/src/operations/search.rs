@@ -87,22 +87,14 @@ impl Engine {
                 names.join(", ")
             )));
         }
-        let is_searched = |machine: &MachineDocument| {
-            !machine.is_express || (with_express && Keeping::of(&machine.tags).is_some())
-        };
         let (machines, (version, alias)): (Vec<_>, _) = match &filter.state_machine_arn {
             Some(arn) => {
                 let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
                 let machine = self.machine(name, arn).await?;
-                if !is_searched(&machine) {
-                    let mut error = type_not_supported();
-                    if with_express {
-                        let tag = express_history::TAG;
-                        error.message +=
-                            &format!(". To keep its executions, tag it with '{tag}' = 'all' or 'failed'");
-                    }
-                    return Err(error);
+                if machine.is_express && !with_express {
+                    return Err(type_not_supported());
                 }
+                self.check_keeps_executions(&machine).await?;
                 (Searched::new(&machine, filter).into_iter().collect(), version_and_alias(qualifier))
             }
             None => {
@@ -110,7 +102,7 @@ impl Engine {
                 if only_visible {
                     self.keep_searchable(&mut machines)?;
                 }
-                let searched = machines.iter().filter(|machine| is_searched(machine));
+                let searched = machines.iter().filter(|machine| with_express || !machine.is_express);
                 (searched.filter_map(|machine| Searched::new(machine, filter)).collect(), (None, None))
             }
         };
@@ -122,6 +114,19 @@ impl Engine {
             )));
         }
         Ok(Search { filter, machines, statuses: wanted, version, alias })
+    }
+
+    /// "No executions" would be untrue of an Express machine that merely keeps none.
+    async fn check_keeps_executions(&self, machine: &MachineDocument) -> Result<(), ApiError> {
+        if !machine.is_express
+            || Keeping::of(&machine.tags).is_some()
+            || !self.some_executions(machine.id, &STATUSES, 1).await?.is_empty()
+        {
+            return Ok(());
+        }
+        let (mut error, tag) = (type_not_supported(), express_history::TAG);
+        error.message += &format!(". To keep its executions, tag it with '{tag}' = 'all' or 'failed'");
+        Err(error)
     }
 
     /// Refuses a caller who may search none, for whom "no executions" would be untrue.

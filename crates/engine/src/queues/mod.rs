@@ -13,7 +13,7 @@ use stepwell_integrations::function_called;
 use stepwell_interpreter::Call;
 
 pub use self::places::{Load, Places};
-pub use self::survey::{COUNT_MAX, QueueFigures, Survey};
+pub use self::survey::{COUNT_MAX, QueueFigures, Survey, Surveyor};
 pub use self::traffic::{Traffic, TrafficReport, Use, Waiter};
 
 /// Longer than any name that Lambda takes. A function's name can come from an execution's input.

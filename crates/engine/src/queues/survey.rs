@@ -1,8 +1,11 @@
 //! Adding up the queues of the whole cluster.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use stepwell_store::{Backlog, Store, StoreError};
+use tokio::time::Instant;
 
 use super::{Load, Places, QueueId, QueueKind, Use};
 use crate::cluster::{NodeReport, REPORT_LIFE_MS};
@@ -17,13 +20,36 @@ pub struct QueueFigures {
     pub last_use: Option<(String, Use)>,
 }
 
+/// A survey that took longer than this is given out again for some times as long as it took.
+const COSTLY: Duration = Duration::from_millis(500);
+const REUSE_FACTOR: u32 = 4;
+
+/// Lets one survey run at a time, however many ask.
 #[derive(Default)]
+pub struct Surveyor(tokio::sync::Mutex<Option<(Instant, Arc<Survey>)>>);
+
+impl Surveyor {
+    pub async fn latest<E>(&self, take: impl Future<Output = Result<Survey, E>>) -> Result<Arc<Survey>, E> {
+        let asked_at = Instant::now();
+        let mut latest = self.0.lock().await;
+        if let Some((_, survey)) = latest.as_ref().filter(|(good_until, _)| asked_at < *good_until) {
+            return Ok(Arc::clone(survey));
+        }
+        let began_at = Instant::now();
+        let survey = Arc::new(take.await?);
+        let cost = began_at.elapsed();
+        let good_until = if cost < COSTLY { began_at } else { Instant::now() + cost * REUSE_FACTOR };
+        *latest = Some((good_until, Arc::clone(&survey)));
+        Ok(survey)
+    }
+}
+
 pub struct Survey {
     pub queues: BTreeMap<QueueId, QueueFigures>,
     pub unclaimed: Backlog,
     /// The executions that are unclaimed or wait in a queue other than an activity's, each counted once.
     pub backlog: Load,
-    /// A count has stopped at [`COUNT_MAX`].
+    /// The true numbers may be higher.
     pub is_partial: bool,
 }
 

@@ -214,7 +214,8 @@ impl Engine {
         drop((running, permit));
         let has_failed = matches!(outcome, CallOutcome::Failed(_) | CallOutcome::Unusable(_));
         self.metrics.time_call(&call.resource, has_failed, began_at.elapsed());
-        if kind == QueueKind::Function {
+        // An event is only stored here, and is timed when it is delivered.
+        if kind == QueueKind::Function && !self.targets.is_event(&call.resource, &call.parameters) {
             self.breakdown.time_call(name, has_failed, began_at.elapsed());
         }
         let job = match &outcome {

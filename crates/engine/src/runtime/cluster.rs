@@ -13,6 +13,7 @@ use crate::{ApiError, Engine, Role};
 
 /// The steward spends at most one part in this many of its time on counting the queues.
 const SURVEY_REST_FACTOR: u32 = 50;
+const SURVEY_REST_MIN: Duration = Duration::from_secs(4);
 const SURVEY_REST_MAX: Duration = Duration::from_mins(1);
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,6 @@ fn first_format() -> i32 {
 #[derive(Default)]
 pub struct Stewardship {
     duties: Mutex<Option<Duties>>,
-    next_count_at: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone, Copy)]
@@ -91,18 +91,26 @@ impl Engine {
         let age = |backlog: Backlog| backlog.oldest_due_at.map_or(0, |due_at| now - due_at);
         *self.stewardship.duties.lock() =
             backlog.map(|backlog| Duties { backlog, backlog_age_ms: age(backlog), swept_at });
-        if !is_steward {
-            self.breakdown.show_queues(Vec::new(), now);
-        } else if self.stewardship.next_count_at.lock().is_none_or(|at| at <= Instant::now()) {
-            let (began_at, roll) = (Instant::now(), self.take_roll().await?);
-            let queues = self.survey_queues(&roll).await?.queues;
-            self.breakdown
-                .show_queues(queues.into_iter().map(|(queue, figures)| (queue, figures.load)).collect(), now);
-            let rest = (began_at.elapsed() * SURVEY_REST_FACTOR).min(SURVEY_REST_MAX);
-            *self.stewardship.next_count_at.lock() = Some(Instant::now() + rest);
-            self.remove_old_reports(&roll).await?;
-            self.store.sweep_insights(now).await?;
-        }
         Ok(())
+    }
+
+    /// For the metrics, which only the steward gives. It also clears away old figures.
+    pub(crate) async fn keep_counting_queues(self) {
+        let mut cost = Duration::ZERO;
+        loop {
+            tokio::time::sleep((cost * SURVEY_REST_FACTOR).clamp(SURVEY_REST_MIN, SURVEY_REST_MAX)).await;
+            let (began_at, mut loads) = (Instant::now(), Vec::new());
+            if self.stewardship.duties().is_some() {
+                match self.survey_queues().await {
+                    Ok(survey) => loads
+                        .extend(survey.queues.iter().map(|(queue, figures)| (queue.clone(), figures.load))),
+                    Err(error) => tracing::debug!(%error, "cannot count the queues"),
+                }
+                // What fails now goes the next time.
+                _ = (self.remove_old_reports().await, self.store.sweep_insights(self.clock.now()).await);
+            }
+            self.breakdown.show_queues(loads, self.clock.now());
+            cost = began_at.elapsed();
+        }
     }
 }

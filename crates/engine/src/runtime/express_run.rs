@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{Execution, Failure, Standing, Status, Stimulus};
+use stepwell_interpreter::{Execution, Failure, Kind, Standing, Status, Stimulus};
 use tokio::task::JoinHandle;
 
 use super::footprints::Stay;
 use super::requests::NewExecution;
 use crate::catalog::Revision;
 use crate::express_history::{History, Outcome};
+use crate::insights::Findable;
 use crate::{ApiError, Engine};
 
 const ABANDONED: &str = "The caller, or the parent execution, stopped waiting for it.";
@@ -53,17 +54,18 @@ impl ExpressRun {
             self.engine.run_to_end(&self.revision, &mut self.execution, stay, self.history.as_mut()).await;
         self.is_under_way = false;
         ran?;
-        Ok((self.execution.standing().clone(), self.write_history()))
+        let waits = self.execution.start().kind == Kind::Express;
+        Ok((self.execution.standing().clone(), self.write_history(waits)))
     }
 
-    fn write_history(&mut self) -> HistoryWrite {
+    fn write_history(&mut self, waits: bool) -> HistoryWrite {
         let engine = &self.engine;
         let outcome = self.history.take().map_or(Outcome::NotWanted, |history| {
             let id = engine.entropy.ordered_uuid(engine.clock.now());
-            history.finish(&self.execution, id, engine.entropy.id(), &engine.history_room)
+            history.finish(&self.execution, (id, engine.entropy.id()), &engine.history_room, waits)
         });
-        let (commit, room) = match outcome {
-            Outcome::Kept(commit, room) => (commit, room),
+        let finished = match outcome {
+            Outcome::Kept(finished) => finished,
             Outcome::NotWanted => return HistoryWrite(None),
             Outcome::NoRoom => {
                 engine.metrics.count_dropped_history();
@@ -71,10 +73,11 @@ impl ExpressRun {
             }
         };
         let writer = engine.clone();
-        HistoryWrite(Some(engine.spawn(engine.under_way.track_future(async move {
-            let _held = (room, writer.history_room.writers.acquire().await);
+        HistoryWrite(Some(engine.spawn(engine.history_room.writes.track_future(async move {
+            let _writing = writer.history_room.writers.acquire().await;
+            let (commit, _room) = finished.into_commit();
             // It loses only to the history of an earlier run of the same execution.
-            if let Err(error) = writer.commit(*commit).await {
+            if let Err(error) = writer.commit(commit).await {
                 writer.metrics.count_dropped_history();
                 tracing::warn!(%error, "cannot store the history of an Express execution");
             }
@@ -97,10 +100,15 @@ impl Drop for ExpressRun {
             engine.config.settings,
             &mut engine.query_host(),
         );
-        engine.report_turn(&self.revision, &self.execution, &turn, self.history.is_some());
+        engine.report_turn(
+            &self.revision,
+            &self.execution,
+            &turn,
+            self.history.as_ref().map_or(Findable::No, History::findable),
+        );
         if let Some(history) = &mut self.history {
             history.add(&turn.events, &engine.history_room);
         }
-        self.write_history();
+        self.write_history(false);
     }
 }

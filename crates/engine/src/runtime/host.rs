@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::calls::Calls;
 use crate::catalog::{ActivityDocument, Revision};
+use crate::queues::queue_of;
 use crate::{ApiError, Engine, ErrorKind};
 
 /// Each may take a core for a second, and 100 MiB.
@@ -89,13 +90,10 @@ impl Host for NodeHost<'_> {
     }
 
     fn lane(&self, call: &Call) -> Arc<str> {
-        // Calls that could leave must not queue behind it.
-        if self.holds(call.role_arn.as_deref()) {
-            return format!("role:{}", call.role_arn.as_deref().unwrap_or_default()).into();
-        }
-        // Routing parses the parameters, which is wasted on an execution that goes back to the database.
-        if self.calls.is_none() {
-            return Arc::clone(&call.state);
+        // A lane's calls are counted in one queue. Those that could leave must not wait behind one that is held.
+        if self.calls.is_none() || self.holds(call.role_arn.as_deref()) {
+            let ((kind, name), role) = (queue_of(call), call.role_arn.as_deref().unwrap_or_default());
+            return format!("held:{role}:{}:{name}", kind.name()).into();
         }
         // Lanes only sort one execution's calls here, so any depth will do.
         self.engine.route(call, 0).lane

@@ -8,6 +8,7 @@ use super::footprints::Stay;
 use super::own_calls;
 use crate::catalog::Revision;
 use crate::express_history::History;
+use crate::insights::Findable;
 use crate::queues::Places;
 use crate::{ApiError, Engine};
 
@@ -28,7 +29,12 @@ impl Engine {
         let mut stimuli = Vec::new();
         loop {
             let (turn, _) = self.compute_turn(revision, execution, stimuli, Some(&mut calls), false).await?;
-            self.report_turn(revision, execution, &turn, history.is_some());
+            self.report_turn(
+                revision,
+                execution,
+                &turn,
+                history.as_deref().map_or(Findable::No, History::findable),
+            );
             if let Some(history) = &mut history {
                 history.add(&turn.events, &self.history_room);
             }

@@ -11,13 +11,14 @@ use stepwell_interpreter::{AttemptId, Call, Effect, Kind, Start, VisitId};
 use stepwell_json::Payload;
 use stepwell_store::{After, Basis, Commit, Entry, Live};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::calls::request_for;
 use super::lanes::{Permit, beside};
 use super::stored_jobs::{JobState, Next, check_takeovers};
 use crate::catalog::to_bytes;
-use crate::queues::{Places, queue_of};
+use crate::queues::{Places, QueueKind, queue_of};
 use crate::{ApiError, Engine, ErrorKind};
 
 /// The retries are Lambda's for an event: these after an error,
@@ -195,6 +196,7 @@ impl Engine {
             // Waiting for a role's table uses up none of the call's life.
             _ if self.awaits_role(&owed.start, owed.role_arn.as_deref()) => {
                 owed.owed_since = now;
+                queued = self.if_countable(places.stored_until_claimed());
                 (Some(now + ROLE_RECHECK_MS), Entry::Unlogged(to_bytes(&JobState::Owed(owed))))
             }
             None => match lane.queue_place() {
@@ -205,8 +207,11 @@ impl Engine {
                 }
             },
             Some(_permit) => {
-                let _running = self.traffic.begin_call(kind, name, now);
+                let (_running, began_at) = (self.traffic.begin_call(kind, name, now), Instant::now());
                 let setback = self.try_owed(&owed, call.clone()).await.err();
+                if kind == QueueKind::Function {
+                    self.breakdown.time_call(name, setback.is_some(), began_at.elapsed());
+                }
                 owed.takeovers = live.takeovers;
                 match setback.and_then(|setback| self.plan_retry(&mut owed, &setback)) {
                     Some(due_at) => (Some(due_at), Entry::Unlogged(to_bytes(&JobState::Owed(owed)))),

@@ -14,6 +14,7 @@ use super::listing::status_code;
 use super::map_runs::Letter;
 use super::stored_jobs::is_part_of_map_run;
 use crate::catalog::MachineDocument;
+use crate::insights::Findable;
 use crate::search::Facts;
 use crate::{ApiError, Engine, ErrorKind};
 
@@ -108,7 +109,7 @@ impl Engine {
         if has_won {
             self.announce_events(execution, closed.as_ref().map(|(_, standing)| standing));
             if let Some((start, standing)) = closed {
-                self.count_turn(machine, &start, &Turn::default(), &[(now, standing)], true);
+                self.count_turn(machine, &start, &Turn::default(), &[(now, standing)], Findable::Yes);
             }
             self.announce_work(now, true);
             self.write_to_runs_of(execution, &Letter::Abort { attempt: u32::MAX }).await?;

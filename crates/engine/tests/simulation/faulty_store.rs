@@ -247,7 +247,7 @@ forward! {
     reserve_offer(activity: &str, now: i64, until: i64) -> Option<ReservedOffer> = (&activity, now, until);
     next_offered_activity(after: &str, limit: u32) -> Option<OfferedActivity> = (&after, limit);
     put_insights(parts: &[InsightPart]) -> () = (&parts);
-    insights(first: Period) -> Vec<InsightPart> = (first);
+    insights(after: (Period, i64), limit: u32) -> Vec<InsightPart> = (after, limit);
     sweep_insights(now: i64) -> () = (now);
     queued(now: i64, limit: u32) -> Vec<QueuedGroup> = (now, limit);
     settle_offer(execution: Uuid, key: i64, offered_at: Option<i64>) -> () = (execution, key, offered_at);

@@ -51,6 +51,19 @@ impl Event {
         self.setback.as_ref().map(|setback| &setback.failure)
     }
 
+    pub(crate) fn failures(&self) -> impl Iterator<Item = &Failure> {
+        let own = match &self.details {
+            Details::ExecutionFailed(failure)
+            | Details::ExecutionAborted(failure)
+            | Details::TaskFailed(_, failure)
+            | Details::TaskSubmitFailed(_, failure)
+            | Details::MapRunFailed(failure)
+            | Details::EvaluationFailed { failure, .. } => Some(failure),
+            _ => None,
+        };
+        own.into_iter().chain(self.setback_failure())
+    }
+
     /// If this enters a state in a branch or an iteration: the visit around it.
     pub fn parent_visit(&self) -> Option<u32> {
         self.visit.filter(|_| matches!(self.details, Details::StateEntered { .. }))

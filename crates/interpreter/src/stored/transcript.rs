@@ -12,26 +12,30 @@ use crate::{Event, Standing, Start};
 pub struct Transcript {
     events: Writer,
     event_count: u32,
+    /// A reader shares payloads, but gives each event a failure of its own.
+    failure_bytes: usize,
 }
 
 impl Transcript {
     pub fn new(start: Arc<Start>) -> Self {
-        Self { events: Writer::new(Table::new(start, None)), event_count: 0 }
+        Self { events: Writer::new(Table::new(start, None)), event_count: 0, failure_bytes: 0 }
     }
 
     /// Takes a history's events from the first on, with no gap.
     pub fn add(&mut self, event: &Event) {
         self.events.add(event);
         self.event_count += 1;
+        let texts = event.failures().flat_map(|failure| [&failure.error, &failure.cause]);
+        self.failure_bytes += texts.flatten().map(String::len).sum::<usize>();
     }
 
     pub fn event_count(&self) -> u32 {
         self.event_count
     }
 
-    /// Without the execution's input.
+    /// What it takes to hold, or to read back, without the execution's input.
     pub fn bytes(&self) -> usize {
-        self.events.bytes()
+        self.events.bytes() + self.failure_bytes
     }
 
     /// The id of the last event, and the entry. If events were left out before the `closing` one, it takes the

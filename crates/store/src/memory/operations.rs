@@ -1,5 +1,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Included};
 
 use async_trait::async_trait;
 use uuid::Uuid;
@@ -283,9 +284,16 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>> {
-        let range = (first, i64::MIN)..=(Period { begins_at: i64::MAX, ..first }, i64::MAX);
-        Ok(self.tables.lock().insights.range(range).map(|(_, part)| part.clone()).collect())
+    async fn insights(&self, after: (Period, i64), limit: u32) -> Result<Vec<InsightPart>> {
+        let range = (Excluded(after), Included((Period { begins_at: i64::MAX, ..after.0 }, i64::MAX)));
+        Ok(self
+            .tables
+            .lock()
+            .insights
+            .range(range)
+            .take(limit as usize)
+            .map(|(_, part)| part.clone())
+            .collect())
     }
 
     async fn sweep_insights(&self, now: i64) -> Result<()> {

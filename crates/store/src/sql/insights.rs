@@ -49,11 +49,17 @@ impl SqlStore {
         }
     }
 
-    pub(super) async fn read_insights(&self, first: Period) -> Result<Vec<InsightPart>> {
+    pub(super) async fn read_insights(
+        &self,
+        (first, id): (Period, i64),
+        limit: u32,
+    ) -> Result<Vec<InsightPart>> {
         let sql = "SELECT begins_at, part, sequence, expires_at, body FROM insights
-                   WHERE machine = $1 AND period_ms = $2 AND begins_at >= $3";
+                   WHERE machine = $1 AND period_ms = $2 AND (begins_at, part) > ($3, $4)
+                   ORDER BY begins_at, part LIMIT $5";
         let rows = on_either!(self, read, |db| {
-            query_as(sql).bind(first.machine).bind(first.length_ms).bind(first.begins_at).fetch_all(db).await
+            let page = query_as(sql).bind(first.machine).bind(first.length_ms).bind(first.begins_at);
+            page.bind(id).bind(i64::from(limit)).fetch_all(db).await
         })?;
         let part = |(begins_at, id, sequence, expires_at, body)| InsightPart {
             period: Period { begins_at, ..first },

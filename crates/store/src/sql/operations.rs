@@ -267,8 +267,8 @@ impl Store for SqlStore {
         self.write_insights(parts).await
     }
 
-    async fn insights(&self, first: Period) -> Result<Vec<InsightPart>> {
-        self.read_insights(first).await
+    async fn insights(&self, after: (Period, i64), limit: u32) -> Result<Vec<InsightPart>> {
+        self.read_insights(after, limit).await
     }
 
     async fn sweep_insights(&self, now: i64) -> Result<()> {

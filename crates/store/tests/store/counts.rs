@@ -47,16 +47,9 @@ pub async fn a_part_of_insights_is_replaced_only_by_a_later_one(store: Subject) 
         expires_at: period.begins_at + 100,
         body: body.into(),
     };
-    let bodies = async |first| {
-        sorted(
-            store
-                .insights(first)
-                .await
-                .unwrap()
-                .into_iter()
-                .map(|part| String::from_utf8(part.body).unwrap())
-                .collect(),
-        )
+    let bodies = async |after, limit| -> Vec<_> {
+        let parts = store.insights(after, limit).await.unwrap().into_iter();
+        parts.map(|part| String::from_utf8(part.body).unwrap()).collect()
     };
     let (early, late) = (period(1, 10, 0), period(1, 10, 10));
     let others =
@@ -67,9 +60,9 @@ pub async fn a_part_of_insights_is_replaced_only_by_a_later_one(store: Subject) 
         .await
         .unwrap();
     store.put_insights(&[part(late, 1, 1, "overtaken"), part(late, 2, 2, "d")]).await.unwrap();
-    assert_eq!(bodies(early).await, ["a", "b", "d"]);
-    assert_eq!(bodies(late).await, ["b", "d"]);
+    assert_eq!(bodies((early, 0), 9).await, ["a", "b", "d"]);
+    assert_eq!(bodies((early, 1), 1).await, ["b"]);
 
     store.sweep_insights(105).await.unwrap();
-    assert_eq!(bodies(early).await, ["b", "d"]);
+    assert_eq!(bodies((early, 0), 9).await, ["b", "d"]);
 }

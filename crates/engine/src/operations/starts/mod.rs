@@ -63,6 +63,7 @@ impl Engine {
         let order = self.read_order(&request, Express::Required)?;
         let mut new = self.plan(&order).await?;
         if keeps_history {
+            self.require_format(2, "keepHistory").await?;
             new.keeping = Some(Keeping::Asked);
         }
         let start = Arc::clone(&new.start);

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::reading::{Holder, Loaded};
 use super::{Actor, Reply};
 use crate::catalog::to_bytes;
+use crate::insights::Findable;
 use crate::queues::{Load, Places, QueueKind};
 use crate::runtime::listing::Listing;
 use crate::runtime::requests::NewExecution;
@@ -259,7 +260,7 @@ impl Actor {
     }
 
     fn announce(&self, loaded: &Loaded, turn: &Turn, after: After, has_mail: bool, now: i64) {
-        self.engine.report_turn(&loaded.revision, &loaded.execution, turn, true);
+        self.engine.report_turn(&loaded.revision, &loaded.execution, turn, Findable::Yes);
         if !turn.events.is_empty() {
             self.engine
                 .announce_events(self.id, (after == After::Closed).then(|| loaded.execution.standing()));

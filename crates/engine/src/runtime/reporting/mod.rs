@@ -19,20 +19,21 @@ pub use self::metrics::Metrics;
 pub use self::spans::read_traceparent;
 use crate::Engine;
 use crate::catalog::Revision;
+use crate::insights::Findable;
 
 impl Engine {
-    /// Takes a turn once it has happened for good. An execution that `is_listed` can be looked up afterwards.
+    /// Takes a turn once it has happened for good.
     pub(super) fn report_turn(
         &self,
         revision: &Revision,
         execution: &Execution,
         turn: &Turn,
-        is_listed: bool,
+        findable: Findable,
     ) {
         let (start, standing) = (execution.start(), execution.standing());
         self.log_events(revision, start, &turn.events, standing);
         self.trace_visits(start, &turn.visits);
-        self.count_turn(revision.owner, start, turn, &status_changes(&turn.events, standing), is_listed);
+        self.count_turn(revision.owner, start, turn, &status_changes(&turn.events, standing), findable);
     }
 
     /// `machine` is `None` for a definition that is not stored.
@@ -42,7 +43,7 @@ impl Engine {
         start: &Start,
         turn: &Turn,
         changes: &[(i64, Standing)],
-        is_listed: bool,
+        findable: Findable,
     ) {
         self.metrics.count_transitions(start.kind, turn.transitions);
         for (_, changed) in changes {
@@ -52,7 +53,7 @@ impl Engine {
             }
         }
         if let Some(machine) = machine {
-            self.insights.count(machine, start, turn, changes, is_listed);
+            self.insights.count(machine, start, turn, changes, findable);
             self.breakdown.count(start, turn, changes);
         }
     }
