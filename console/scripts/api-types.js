@@ -1,5 +1,5 @@
 // Writes src/api/generated.ts: the messages of proto/ in their AWS JSON form, by the same rules as
-// crates/client/build/aws_json.rs.
+// crates/proto/build/aws_json.rs.
 import { existsSync, writeFileSync } from "node:fs";
 import protobuf from "protobufjs";
 

@@ -31,6 +31,9 @@ mod clients;
 mod cluster;
 mod cluster_settings;
 mod commands;
+#[path = "../../crates/stepwell/src/config/memory.rs"]
+#[allow(dead_code, reason = "the binary has no test target, so its tests run here")]
+mod container_memory;
 mod definitions;
 mod deploy;
 mod distributed_map;

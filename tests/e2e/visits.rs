@@ -43,7 +43,7 @@ async fn a_poll_waits_for_the_next_event(store: Store) {
     let after = json!({"executionArn": arn, "afterEventId": latest});
     assert_eq!(
         api.call(POLL, after.clone()).await,
-        json!({"events": [], "status": "RUNNING", "latestEventId": latest})
+        json!({"events": [], "status": "RUNNING", "latestEventId": latest, "omittedEventCount": 0})
     );
 
     let token = visit(api, &arn, "Ask", 0).await["taskToken"].take();

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use stepwell_client::proto::OPERATIONS;
 use stepwell_engine::{ApiError, ErrorKind};
+use stepwell_proto::proto::OPERATIONS;
 use stepwell_store::Redis;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;

@@ -6,7 +6,7 @@
 mod admission;
 mod aws_json;
 mod connections;
-mod gate;
+pub mod gate;
 mod grpc;
 mod metrics;
 mod sts;
@@ -19,7 +19,6 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 use stepwell_access::Access;
 pub use stepwell_console::SignIn;
@@ -31,12 +30,7 @@ pub use self::admission::{Admission, RateLimit, RateLimitError};
 use self::gate::Gate;
 pub use self::metrics::RenderMetrics;
 pub use self::tls::Tls;
-use self::transfers::Transfers;
-
-/// Room for the largest definition or payload, with the escapes that JSON adds to it.
-fn request_bytes_max() -> usize {
-    4 * stepwell_json::payload_bytes_max().max(1 << 20)
-}
+pub use self::transfers::Transfers;
 
 /// The default is an open node for loopback, with no metrics.
 #[derive(Default)]
@@ -62,13 +56,24 @@ pub async fn serve(
     let (open_metrics, gated_metrics) = if open_metrics { (metrics, None) } else { (None, metrics) };
     let (health_routes, health) = grpc::health();
     let transfers = Transfers::default();
-    let gate = Gate::new(admission, transfers.clone(), access, allows_anonymous);
-    let routes = Router::new()
+    let payload_limit = Arc::new({
+        let engine = engine.clone();
+        move || engine.limits().payload_bytes
+    });
+    let gate = Gate {
+        admission,
+        transfers: transfers.clone(),
+        access,
+        payload_limit,
+        takes_any_host: allows_anonymous,
+    };
+    let gated = Router::new()
         .route("/", post(aws_json::answer))
         .merge(grpc::operations(&engine).with_state(()))
         .merge(grpc::reflection().map_err(io::Error::other)?.with_state(()))
-        .merge(metrics::route(gated_metrics))
-        .route_layer(from_fn_with_state(Arc::new(gate), gate::pass))
+        .merge(metrics::route(gated_metrics));
+    let routes = gate
+        .guard(gated)
         .merge(metrics::route(open_metrics))
         .route("/healthz", get(async || "alive\n"))
         .route("/readyz", get(readiness))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use stepwell_client::limits::Violations;
+use stepwell_proto::limits::Violations;
 
 /// Each variant is spelled as AWS spells the error, and displays as that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

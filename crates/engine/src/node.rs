@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join;
+use stepwell_interpreter::{Settings, SizeLimits};
 use stepwell_store::{FORMAT, Signals, Store, StoreError};
 use tokio::sync::Notify;
 use tokio::sync::Semaphore;
@@ -169,6 +170,15 @@ impl Engine {
 
     pub fn identity(&self) -> &Identity {
         &self.config.identity
+    }
+
+    /// The cluster's, as of this node's last heartbeat.
+    pub fn limits(&self) -> SizeLimits {
+        self.cluster.limits()
+    }
+
+    pub(crate) fn turn_settings(&self) -> Settings {
+        Settings { limits: self.limits(), ..self.config.settings }
     }
 
     /// Whether the node can write to its database, and is not stopping.

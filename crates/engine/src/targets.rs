@@ -51,7 +51,7 @@ pub trait Targets: Send + Sync {
     }
 
     /// The task's whole result, if the execution's test case mocks this call.
-    fn mocked(&self, _start: &Start, _call: &Call) -> Option<Outcome> {
+    fn mocked(&self, _start: &Start, _call: &Call, _payload_bytes_max: usize) -> Option<Outcome> {
         None
     }
 
@@ -115,13 +115,14 @@ impl Targets for Integrations {
         self.is_own_call(resource)
     }
 
-    fn mocked(&self, start: &Start, call: &Call) -> Option<Outcome> {
+    fn mocked(&self, start: &Start, call: &Call, payload_bytes_max: usize) -> Option<Outcome> {
         self.mocked(
             start.unlabelled_machine_name(),
             start.test_case.as_deref()?,
             &call.state,
             call.invocation,
             &call.resource,
+            payload_bytes_max,
         )
     }
 

@@ -70,6 +70,8 @@ pub struct Request {
     pub trace: Option<Arc<HttpTrace>>,
     /// The W3C trace context to pass on, which has been checked.
     pub traceparent: Option<String>,
+    /// Of its result. What is read and built on the way there grows with it.
+    pub payload_bytes_max: usize,
 }
 
 impl Request {
@@ -171,12 +173,12 @@ impl Integrations {
             if let Some((name, function)) = name.and_then(|name| self.functions.get_key_value(name)) {
                 request.check(|home| [home.bound_function(name)])?;
                 let reply = function.invoke(&Invocation::read(request)?, request, &self.transport).await?;
-                return reply.into_result(resource);
+                return reply.into_result(request);
             }
             if !matches!(resource.target, Target::Service { sdk: true, .. }) {
                 return Box::pin(Invocation::read(request)?.send(&self.aws, request))
                     .await?
-                    .into_result(resource);
+                    .into_result(request);
             }
         }
         if is_http_task(resource) {
@@ -241,8 +243,9 @@ impl Integrations {
         state: &str,
         invocation: u32,
         resource: &Resource,
+        payload_bytes_max: usize,
     ) -> Option<Outcome> {
-        self.mocks.as_ref()?.outcome(machine, case, state, invocation, resource)
+        self.mocks.as_ref()?.outcome(machine, case, state, invocation, resource, payload_bytes_max)
     }
 
     pub fn has_test_case(&self, machine: &str, case: &str) -> bool {

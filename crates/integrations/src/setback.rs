@@ -27,7 +27,7 @@ impl From<CallError> for Setback {
                 let code = error.code.as_deref().unwrap_or_default();
                 error.status < 500 && error.status != 429 && !THROTTLES.iter().any(|part| code.contains(part))
             }
-            CallError::Invalid(_) | CallError::TooBig => true,
+            CallError::Invalid(_) | CallError::TooBig(_) => true,
             CallError::Client(_) | CallError::Task(_) => false,
         };
         if is_refusal { Self::Refused(error.into()) } else { Self::Undelivered(error.into()) }

@@ -10,7 +10,6 @@ use flate2::bufread::MultiGzDecoder;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, ClientBuilder, Url};
-use stepwell_json::payload_bytes_max;
 
 use crate::egress::{Barred, EgressGuard};
 
@@ -123,9 +122,9 @@ impl Transport {
         Ok(Self { secure, guard: self.guard.clone(), ..Self::default() })
     }
 
-    pub async fn send(&self, request: HttpRequest) -> Result<HttpReply, SendError> {
-        let mut reply = self.send_within(request, payload_bytes_max()).await?;
-        reply.unzip(payload_bytes_max()).map(|()| reply)
+    pub async fn send(&self, request: HttpRequest, bytes_max: usize) -> Result<HttpReply, SendError> {
+        let mut reply = self.send_within(request, bytes_max).await?;
+        reply.unzip(bytes_max).map(|()| reply)
     }
 
     pub async fn send_within(&self, request: HttpRequest, bytes_max: usize) -> Result<HttpReply, SendError> {

@@ -98,6 +98,10 @@ impl Scope for Input {
 }
 
 impl Environment for Input {
+    fn payload_bytes_max(&self) -> usize {
+        stepwell_json::AWS_PAYLOAD_BYTES_MAX
+    }
+
     fn context(&mut self) -> Value {
         Value::Null
     }

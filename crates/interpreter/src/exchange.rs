@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::map_run::Order;
 use crate::redrive::Fix;
-use crate::{AttemptId, Event, Failure, Observation, TaskToken, Visit, VisitId};
+use crate::{AttemptId, Event, Failure, Observation, SizeLimits, TaskToken, Visit, VisitId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -18,11 +18,12 @@ pub struct Settings {
     pub map_concurrency: u32,
     /// Multiplies the length of Wait states and of retry delays.
     pub wait_time_scale: f64,
+    pub limits: SizeLimits,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { map_concurrency: 40, wait_time_scale: 1.0 }
+        Self { map_concurrency: 40, wait_time_scale: 1.0, limits: SizeLimits::default() }
     }
 }
 

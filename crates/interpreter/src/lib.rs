@@ -26,7 +26,7 @@ mod visit;
 pub use exchange::{Answer, Call, CallOutcome, Effect, Host, Job, Settings, Stimulus, Turn, Verdict};
 pub use execution::Execution;
 pub use history::{Event, Placement, Placer, status_changes, with_redrive_counts};
-pub use limits::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, REDRIVE_WINDOW_MS, set_history_limit};
+pub use limits::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, REDRIVE_WINDOW_MS, SizeLimits};
 pub use observation::{Observation, Step};
 pub use start::{Failure, Kind, Parent, ParentWaits, Standing, Start, Status};
 pub use stepwell_jsonata::FULL_STACK_BYTES;

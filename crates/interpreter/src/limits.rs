@@ -1,8 +1,6 @@
 //! The limits on an execution.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
-use stepwell_json::payload_bytes_max;
+use stepwell_json::AWS_PAYLOAD_BYTES_MAX;
 
 use crate::{Execution, Status};
 
@@ -28,37 +26,44 @@ pub const REDRIVE_TOKEN_LIFE_MS: i64 = 15 * MINUTE_MS;
 /// Iterations of one inline Map that run at once, however high its `MaxConcurrency`.
 pub const MAP_CONCURRENCY_MAX: u32 = 1000;
 
-// Those that an operator can raise. Like the limit on a payload, each is one per process.
+// Those that an operator can raise.
 
 pub const HIGHEST_EVENTS_MAX: u32 = 1_000_000;
 
-static EVENTS_MAX: AtomicU32 = AtomicU32::new(AWS_EVENTS_MAX);
-
-pub fn events_max() -> u32 {
-    EVENTS_MAX.load(Ordering::Relaxed)
+/// The default is AWS's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SizeLimits {
+    /// Of an input, output or result.
+    pub payload_bytes: usize,
+    /// In a Standard history, counting the one that closes it.
+    pub history_events: u32,
 }
 
-pub fn set_history_limit(events: u32) {
-    EVENTS_MAX.store(events, Ordering::Relaxed);
+impl Default for SizeLimits {
+    fn default() -> Self {
+        Self { payload_bytes: AWS_PAYLOAD_BYTES_MAX, history_events: AWS_EVENTS_MAX }
+    }
 }
 
-/// What all variables may hold together. AWS allows 10 MiB.
-pub fn variable_bytes_max() -> usize {
-    (4 * payload_bytes_max()).max(10 * MIB)
-}
+impl SizeLimits {
+    /// What all variables may hold together. AWS allows 10 MiB.
+    pub(crate) fn variable_bytes(self) -> usize {
+        (4 * self.payload_bytes).max(10 * MIB)
+    }
 
-/// What the open branches and iterations, and the results that wait for them, may hold together.
-pub fn frame_bytes_max() -> usize {
-    (32 * payload_bytes_max()).max(128 * MIB)
+    /// What the open branches and iterations, and the results that wait for them, may hold together.
+    pub(crate) fn frame_bytes(self) -> usize {
+        (32 * self.payload_bytes).max(128 * MIB)
+    }
 }
 
 impl Execution {
     /// The bytes of the largest payload that it holds, and its events, if it runs with either past its limit.
-    pub fn size_past_limits(&self) -> Option<(usize, u32)> {
+    pub fn size_past(&self, limits: SizeLimits) -> Option<(usize, u32)> {
         let held = self.frames.iter().map(|frame| &frame.input).chain(self.variables.values());
         let bytes = held.map(|payload| payload.text().len()).fold(self.start.input.text().len(), usize::max);
         let events = self.standing.event_count;
-        let is_too_long = self.standing.status == Status::Running && events >= events_max();
-        (bytes > payload_bytes_max() || is_too_long).then_some((bytes, if is_too_long { events } else { 0 }))
+        let is_too_long = self.standing.status == Status::Running && events >= limits.history_events;
+        (bytes > limits.payload_bytes || is_too_long).then_some((bytes, if is_too_long { events } else { 0 }))
     }
 }

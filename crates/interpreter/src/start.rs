@@ -6,11 +6,11 @@ use stepwell_json::{Payload, Value};
 use uuid::Uuid;
 
 use crate::fault::TIMEOUT;
-use crate::limits::{EXPRESS_DURATION_MS_MAX, REDRIVE_WINDOW_MS, STANDARD_DURATION_MS_MAX, events_max};
+use crate::limits::{EXPRESS_DURATION_MS_MAX, REDRIVE_WINDOW_MS, STANDARD_DURATION_MS_MAX};
 use crate::map_run::Membership;
 use crate::redrive::Onto;
 use crate::stored::{Table, plain, tabled, time};
-use crate::{AttemptId, VisitId};
+use crate::{AttemptId, SizeLimits, VisitId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, Encode, Decode)]
 pub struct Start {
@@ -201,7 +201,7 @@ impl Standing {
     }
 
     /// AWS's `redriveStatusReason`, if the execution cannot be redriven.
-    pub fn redrive_refusal(&self, start: &Start, now: i64) -> Option<&'static str> {
+    pub fn redrive_refusal(&self, start: &Start, now: i64, limits: SizeLimits) -> Option<&'static str> {
         let window_ends_at = self.stopped_at.unwrap_or(now).saturating_add(REDRIVE_WINDOW_MS);
         Some(match self.status {
             _ if start.kind != Kind::Standard && start.membership.is_none() => {
@@ -214,7 +214,7 @@ impl Standing {
             _ if start.kind != Kind::Standard => return None,
             _ if now > window_ends_at => "Execution redrivable period exceeded",
             _ if now >= start.expires_at() => "Execution has exceeded the max execution time",
-            _ if self.event_count >= events_max() - 1 => {
+            _ if self.event_count >= limits.history_events - 1 => {
                 "Execution has exceeded the maximum history event limit"
             }
             _ => return None,

@@ -9,7 +9,7 @@ mod payload;
 mod value;
 mod write;
 
-pub use limit::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, payload_bytes_max, set_payload_limit};
+pub use limit::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX};
 pub use parse::{ParseError, parse};
 pub use payload::Payload;
 pub use value::{Number, Object, Value};

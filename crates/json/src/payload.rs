@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::parse::parse_own;
-use crate::{DEPTH_MAX, ParseError, TooBig, Value, parse, payload_bytes_max, to_text};
+use crate::{DEPTH_MAX, ParseError, TooBig, Value, parse, to_text};
 
 /// A JSON document on its way through a workflow: its text, and its tree once something reads it.
 /// Clones share both. It serialises as a string that holds the text, as AWS's API carries it.
@@ -35,12 +35,7 @@ impl Payload {
         Self::new(text.into(), OnceLock::new())
     }
 
-    /// Fails if `value` is past the payload limit.
-    pub fn from_value(value: Value) -> Result<Self, TooBig> {
-        Self::from_value_within(value, payload_bytes_max())
-    }
-
-    pub fn from_value_within(value: Value, bytes_max: usize) -> Result<Self, TooBig> {
+    pub fn from_value(value: Value, bytes_max: usize) -> Result<Self, TooBig> {
         let text = to_text(&value, bytes_max)?.into();
         Ok(Self::new(text, value.into()))
     }

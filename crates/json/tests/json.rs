@@ -26,8 +26,8 @@ fn nesting_is_limited_when_reading_and_writing() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let deepest = parse(&nested(DEPTH_MAX)).unwrap();
     assert!(parse(&nested(100_000)).unwrap_err().reason.contains("nested"));
-    assert!(Payload::from_value(deepest.clone()).is_ok());
-    assert_eq!(Payload::from_value(vec![deepest].into()), Err(TooBig::Depth));
+    assert!(Payload::from_value(deepest.clone(), usize::MAX).is_ok());
+    assert_eq!(Payload::from_value(vec![deepest].into(), usize::MAX), Err(TooBig::Depth));
 }
 
 #[test]
@@ -48,5 +48,5 @@ fn a_result_that_wraps_the_deepest_data_is_read_and_cannot_be_passed_on() {
     let deepest = parse(&format!("{}{}", "[".repeat(DEPTH_MAX), "]".repeat(DEPTH_MAX))).unwrap();
     let result = Payload::restore(Value::object([("Output", deepest.clone())]).to_string());
     assert_eq!(result.value().get("Output"), Some(&deepest));
-    assert_eq!(Payload::from_value(result.value().clone()), Err(TooBig::Depth));
+    assert_eq!(Payload::from_value(result.value().clone(), usize::MAX), Err(TooBig::Depth));
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use stepwell_asl::{Content, Format, Node, read_tree};
+use stepwell_interpreter::SizeLimits;
 use stepwell_json::Value;
 
 use crate::duration;
@@ -28,8 +29,8 @@ impl Problem {
 pub type Reading<T> = Result<T, Problem>;
 
 /// Room for a few payloads of the largest size: 1 MiB with AWS's limit.
-pub fn file_bytes_max() -> usize {
-    4 * stepwell_json::payload_bytes_max()
+pub fn file_bytes_max(limits: SizeLimits) -> usize {
+    4 * limits.payload_bytes
 }
 
 pub struct Document {
@@ -39,12 +40,12 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn parse(path: &Path, text: &str) -> Result<Self, String> {
+    pub fn parse(path: &Path, text: &str, limits: SizeLimits) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {
             return Err(format!("{} is empty", path.display()));
         }
-        let root = read_tree(text, Format::of_path(path), file_bytes_max()).map_err(|error| {
+        let root = read_tree(text, Format::of_path(path), file_bytes_max(limits)).map_err(|error| {
             format!("{}: {}", place(path, text, error.span.map_or(0, |span| span.start)), error.message)
         })?;
         Ok(Self { path: path.into(), text: text.into(), root })

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use stepwell_interpreter::SizeLimits;
+
 use crate::check::check;
 use crate::coverage::Coverage;
 use crate::document::{Document, Problem, ReadFile};
@@ -47,8 +49,8 @@ impl fmt::Display for Finding {
 }
 
 impl Tester {
-    pub fn new(read_file: ReadFile, patience: Duration) -> Self {
-        Self { library: Library::new(read_file), patience }
+    pub fn new(read_file: ReadFile, patience: Duration, limits: SizeLimits) -> Self {
+        Self { library: Library::new(read_file, limits), patience }
     }
 
     /// Runs the tests whose names `is_wanted` accepts.
@@ -63,7 +65,7 @@ impl Tester {
         text: &str,
         is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<TestReport>, String> {
-        let document = Document::parse(path, text)?;
+        let document = Document::parse(path, text, self.library.limits)?;
         let locate = |Problem { at, message, diff }| Finding { place: document.place(at), message, diff };
         let tests = read_tests(&document, &mut self.library, is_wanted);
         let reports =

@@ -115,7 +115,7 @@ macro_rules! define_calls {
     };
 }
 
-stepwell_client::with_operations!(define_calls);
+stepwell_proto::with_operations!(define_calls);
 
 async fn call_grpc(mut rpc: Rpc, operation: &str, request: Value) -> Result<(), Status> {
     match operation {

@@ -70,4 +70,4 @@ macro_rules! define_call {
     };
 }
 
-stepwell_client::with_operations!(define_call);
+stepwell_proto::with_operations!(define_call);

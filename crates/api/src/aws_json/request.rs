@@ -7,9 +7,9 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
-use stepwell_client::aws_json::{NOT_IN_ENUM, Object};
-use stepwell_client::limits::Violations;
 use stepwell_engine::{ApiError, ErrorKind};
+use stepwell_proto::aws_json::{NOT_IN_ENUM, Object};
+use stepwell_proto::limits::Violations;
 
 /// No request needs more than five levels; definitions and payloads are strings.
 const DEPTH_MAX: usize = 32;

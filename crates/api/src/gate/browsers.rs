@@ -1,23 +1,54 @@
 //! A node that checks no credentials trusts whoever can reach it, and any page in a browser can.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use axum::http::Method;
-use axum::http::request::Parts;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use stepwell_access::Access;
+use stepwell_engine::{ApiError, ErrorKind};
 
-pub const REFUSAL: &str = "This node checks no credentials, so it takes no call from another site's page. \
+use super::Arrival;
+
+const REFUSAL: &str = "This node checks no credentials, so it takes no call from another site's page. \
     Reach it as localhost, or start it with --allow-anonymous to use another host name";
+
+#[derive(Clone)]
+pub struct PageRules {
+    pub access: Arc<Access>,
+    pub takes_any_host: bool,
+}
+
+pub async fn refuse_foreign_pages(
+    State(pages): State<PageRules>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    if !is_foreign(&request, pages.takes_any_host) || pages.access.rules().checks_credentials() {
+        return next.run(request).await;
+    }
+    let arrival = Arrival::of(&mut request);
+    pages.access.audit.add_of_stranger(arrival.record("denied", "it came from another site's page".into()));
+    let mut response =
+        arrival.refuse(request.into_body(), ApiError::new(ErrorKind::AccessDeniedException, REFUSAL));
+    if !arrival.is_grpc {
+        *response.status_mut() = StatusCode::FORBIDDEN;
+    }
+    response
+}
 
 /// A site can point its own name at loopback, so a page of the node's own origin must have a loopback
 /// name too. An SDK may use any name: it is told from a page by sending no `Origin`, which a page's
 /// POST always has.
-pub fn is_foreign(head: &Parts, takes_any_host: bool) -> bool {
-    let header = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+fn is_foreign(request: &Request, takes_any_host: bool) -> bool {
+    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let (origin, site) = (header("origin"), header("sec-fetch-site"));
-    if origin.is_none() && site.is_none() && head.method == Method::POST {
+    if origin.is_none() && site.is_none() && request.method() == Method::POST {
         return false;
     }
-    let host = head.uri.authority().map(|host| host.as_str()).or(header("host")).unwrap_or_default();
+    let host = request.uri().authority().map(|host| host.as_str()).or(header("host")).unwrap_or_default();
     let is_own =
         |origin: &str| origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host));
     match site {

@@ -1,5 +1,7 @@
 //! `stepwell_requests_total`.
 
+use axum::extract::{Request, State};
+use axum::middleware::Next;
 use axum::response::Response;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::Counter;
@@ -7,12 +9,14 @@ use stepwell_engine::ErrorKind;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
+use super::Arrival;
 use crate::grpc;
 
+#[derive(Clone)]
 pub struct Requests(Counter<u64>);
 
-impl Requests {
-    pub fn new() -> Self {
+impl Default for Requests {
+    fn default() -> Self {
         let meter = opentelemetry::global::meter("stepwell");
         Self(
             meter
@@ -21,9 +25,18 @@ impl Requests {
                 .build(),
         )
     }
+}
 
-    /// A stream counts as it opens.
-    pub fn count(&self, operation: &'static str, is_grpc: bool, response: &Response) {
+/// A stream counts as it opens.
+pub async fn count(State(requests): State<Requests>, mut request: Request, next: Next) -> Response {
+    let Arrival { operation, is_grpc, .. } = Arrival::of(&mut request);
+    let response = next.run(request).await;
+    requests.count(operation, is_grpc, &response);
+    response
+}
+
+impl Requests {
+    fn count(&self, operation: &'static str, is_grpc: bool, response: &Response) {
         let outcome = match (response.extensions().get::<ErrorKind>(), response.extensions().get::<Status>())
         {
             (Some(kind), _) => outcome(grpc::code(*kind), || *kind == ErrorKind::ThrottlingException),

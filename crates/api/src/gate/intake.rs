@@ -1,5 +1,7 @@
 //! Reads a request's body, or the next message of a stream, as one of the node's transfers.
 
+use std::sync::Arc;
+
 use axum::BoxError;
 use axum::body::{Body, Bytes, HttpBody};
 use futures_util::stream;
@@ -10,11 +12,19 @@ use tokio_util::sync::CancellationToken;
 
 use crate::admission::{REQUEST_WEIGHT_MIN, throttled};
 use crate::aws_json::unreadable;
+use crate::grpc;
 use crate::transfers::{PATIENCE, Transfer, Transfers};
-use crate::{grpc, request_bytes_max};
 
 /// Before each gRPC message: a flag, and its length.
 const MESSAGE_PREFIX_BYTES: usize = 5;
+
+/// Gives the largest payload that the cluster takes now.
+pub type PayloadLimit = Arc<dyn Fn() -> usize + Send + Sync>;
+
+/// Room for the largest definition or payload, with the escapes that JSON adds to it.
+fn request_bytes_max(payload_limit: &PayloadLimit) -> usize {
+    4 * payload_limit().max(1 << 20)
+}
 
 pub struct Intake {
     transfer: Transfer,
@@ -37,8 +47,13 @@ impl Intake {
         })
     }
 
-    pub async fn read_body(&mut self, body: &mut Body, is_grpc: bool) -> Result<Bytes, ApiError> {
-        let bytes_max = request_bytes_max() + if is_grpc { MESSAGE_PREFIX_BYTES } else { 0 };
+    pub async fn read_body(
+        &mut self,
+        body: &mut Body,
+        is_grpc: bool,
+        limit: &PayloadLimit,
+    ) -> Result<Bytes, ApiError> {
+        let bytes_max = request_bytes_max(limit) + if is_grpc { MESSAGE_PREFIX_BYTES } else { 0 };
         // Nothing is set aside for what is only promised.
         let mut received = BytesMut::new();
         while received.len() as u64 + body.size_hint().lower().min(u32::MAX.into()) <= bytes_max as u64 {
@@ -52,19 +67,19 @@ impl Intake {
             self.transfer.grow(data.len());
             received.extend_from_slice(&data);
         }
-        Err(too_large())
+        Err(too_large(limit))
     }
 }
 
 /// A gRPC stream that hands on only whole messages. It may be silent between them for any time.
-pub fn whole_messages(transfers: Transfers, body: Body) -> Body {
-    let state = (transfers, body, BytesMut::new());
-    Body::from_stream(stream::try_unfold(state, |(transfers, mut body, mut received)| async move {
+pub fn whole_messages(transfers: Transfers, limit: PayloadLimit, body: Body) -> Body {
+    let state = (transfers, limit, body, BytesMut::new());
+    Body::from_stream(stream::try_unfold(state, |(transfers, limit, mut body, mut received)| async move {
         let mut intake = None;
         let bytes = loop {
             match message_bytes(&received) {
-                Some(bytes) if bytes > MESSAGE_PREFIX_BYTES + request_bytes_max() => {
-                    return Err(grpc::status_of(too_large()).into());
+                Some(bytes) if bytes > MESSAGE_PREFIX_BYTES + request_bytes_max(&limit) => {
+                    return Err(grpc::status_of(too_large(&limit)).into());
                 }
                 Some(bytes) if bytes <= received.len() => break bytes,
                 _ => {}
@@ -90,12 +105,12 @@ pub fn whole_messages(transfers: Transfers, body: Body) -> Body {
         let message = received.split_to(bytes).freeze();
         // An idle stream must not keep the buffer of its largest message.
         let rest = if received.is_empty() { BytesMut::new() } else { received };
-        Ok(Some((message, (transfers, body, rest))))
+        Ok(Some((message, (transfers, limit, body, rest))))
     }))
 }
 
-fn too_large() -> ApiError {
-    ApiError::validation(format!("The request body is larger than {} bytes", request_bytes_max()))
+fn too_large(limit: &PayloadLimit) -> ApiError {
+    ApiError::validation(format!("The request body is larger than {} bytes", request_bytes_max(limit)))
 }
 
 fn message_bytes(received: &[u8]) -> Option<usize> {

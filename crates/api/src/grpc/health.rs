@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use stepwell_client::proto::stepwell_service_server::SERVICE_NAME;
 use stepwell_engine::Engine;
+use stepwell_proto::proto::stepwell_service_server::SERVICE_NAME;
 use tokio_util::sync::CancellationToken;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;

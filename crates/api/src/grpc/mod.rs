@@ -10,8 +10,8 @@ use std::convert::Infallible;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use stepwell_client::proto::stepwell_service_server::StepwellServiceServer;
 use stepwell_engine::{ApiError, Engine};
+use stepwell_proto::proto::stepwell_service_server::StepwellServiceServer;
 use tonic::codegen::Service;
 use tonic::server::NamedService;
 use tonic_health::pb::health_server::HealthServer;
@@ -49,7 +49,7 @@ pub fn health() -> (Router, Health) {
 pub fn reflection() -> Result<Router, Error> {
     let reflection = || {
         Builder::configure()
-            .register_encoded_file_descriptor_set(stepwell_client::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(stepwell_proto::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
             // Lets a client that has only reflection read the details of an error.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)

@@ -5,11 +5,11 @@ use std::task::Context;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use stepwell_client::proto::stepwell_service_server::StepwellService;
-use stepwell_client::proto::{
+use stepwell_engine::{ApiError, Engine};
+use stepwell_proto::proto::stepwell_service_server::StepwellService;
+use stepwell_proto::proto::{
     ServeActivityRequest, ServeActivityResponse, WatchExecutionRequest, WatchExecutionResponse,
 };
-use stepwell_engine::{ApiError, Engine};
 use tonic::{Code, Request, Response, Status, Streaming};
 
 use super::status;
@@ -56,7 +56,7 @@ macro_rules! implement_service {
     };
 }
 
-stepwell_client::with_operations!(implement_service);
+stepwell_proto::with_operations!(implement_service);
 
 fn visitor<T>(request: &Request<T>) -> Result<Arc<Visitor>, Status> {
     request.extensions().get().cloned().ok_or_else(|| Status::internal("The request did not pass the gate"))

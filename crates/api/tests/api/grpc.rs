@@ -1,7 +1,7 @@
 use futures_util::stream;
 use serde_json::json;
-use stepwell_client::proto::stepwell_service_client::StepwellServiceClient;
-use stepwell_client::proto::{self, history_event::Details};
+use stepwell_proto::proto::stepwell_service_client::StepwellServiceClient;
+use stepwell_proto::proto::{self, history_event::Details};
 use tonic::transport::Channel;
 use tonic::{Code, Request};
 use tonic_health::pb::health_check_response::ServingStatus;

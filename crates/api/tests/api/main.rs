@@ -4,6 +4,7 @@ mod activities;
 mod bad_input;
 mod executions;
 mod grpc;
+mod layers;
 mod machines;
 mod paging;
 mod server;

@@ -70,7 +70,7 @@ impl ChoiceRule {
         input: &Value,
         environment: &mut dyn Environment,
     ) -> Result<Option<&'a Self>, QueryError> {
-        let mut work = Work::new();
+        let mut work = Work::allowed_in(environment);
         for rule in rules {
             if rule.condition.0.holds(input, environment, &mut work)? {
                 return Ok(Some(rule));

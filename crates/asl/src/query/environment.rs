@@ -10,6 +10,9 @@ pub trait Environment {
 
     fn random(&mut self) -> u64;
 
+    /// What a query may read and build grows with it.
+    fn payload_bytes_max(&self) -> usize;
+
     /// Evaluates JSONata, with the `$states` and the budget that suit the caller.
     fn evaluate(
         &mut self,

@@ -33,7 +33,10 @@ impl Template {
     pub fn evaluate(&self, input: &Value, environment: &mut dyn Environment) -> Result<Value, QueryError> {
         match self.as_expression() {
             Some(expression) => expression.evaluate(environment),
-            None => self.0.evaluate(input, environment, &mut Work::new()),
+            None => {
+                let mut work = Work::allowed_in(environment);
+                self.0.evaluate(input, environment, &mut work)
+            }
         }
     }
 

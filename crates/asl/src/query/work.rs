@@ -3,9 +3,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use stepwell_json::{Number, Value, payload_bytes_max};
+use stepwell_json::{Number, Value};
 
-use super::QueryError;
+use super::{Environment, QueryError};
 
 /// Enough to walk the densest payload that AWS allows 16 times.
 const STEPS_MAX: usize = 2 * 1024 * 1024;
@@ -17,8 +17,8 @@ pub(super) struct Work {
 }
 
 impl Work {
-    pub fn new() -> Self {
-        Self { steps_left: STEPS_MAX.max(2 * payload_bytes_max()) }
+    pub fn allowed_in(environment: &dyn Environment) -> Self {
+        Self { steps_left: STEPS_MAX.max(2 * environment.payload_bytes_max()) }
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<(), QueryError> {

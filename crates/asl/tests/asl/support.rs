@@ -16,6 +16,10 @@ pub struct World {
 }
 
 impl Environment for World {
+    fn payload_bytes_max(&self) -> usize {
+        stepwell_json::AWS_PAYLOAD_BYTES_MAX
+    }
+
     fn context(&mut self) -> Value {
         self.context_reads += 1;
         json!({"Execution": {"Name": "run-1"}}).into()

@@ -13,7 +13,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use stepwell_access::{Access, Denial, Key, Need, Origin, Principal, Record};
-use stepwell_client::proto;
+use stepwell_proto::proto;
 
 use self::resources::Resources;
 use self::rules::Effect;

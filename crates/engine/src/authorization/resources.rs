@@ -3,7 +3,7 @@
 //! An ARN that cannot be read is checked as it was written. If a policy allows that, the operation refuses it.
 
 use stepwell_access::{Key, Need, Rules};
-use stepwell_client::proto::{ExecutionFilter, Tag};
+use stepwell_proto::proto::{ExecutionFilter, Tag};
 
 use crate::{Identity, MachineArn, Qualifier};
 

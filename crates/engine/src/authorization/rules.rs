@@ -1,9 +1,9 @@
 //! The rule of each operation. The transports do not compile until an operation has one.
 
 use stepwell_access::{Key, Need};
-use stepwell_client::proto::activity_report::News;
-use stepwell_client::proto::serve_activity_request::Message;
-use stepwell_client::proto::*;
+use stepwell_proto::proto::activity_report::News;
+use stepwell_proto::proto::serve_activity_request::Message;
+use stepwell_proto::proto::*;
 
 use super::resources::{Resources, tagging, tagging_new};
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use stepwell_client::proto::{EncryptionConfiguration, LoggingConfiguration, TracingConfiguration};
 use uuid::Uuid;
+
+use super::{Encryption, Logging, Tracing};
 
 pub trait Document: Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &'static str;
@@ -95,14 +96,13 @@ impl Alias {
     }
 }
 
-/// The settings are stored in their AWS JSON form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RevisionDocument {
     pub definition: String,
     pub role_arn: String,
-    pub logging: LoggingConfiguration,
-    pub tracing: TracingConfiguration,
-    pub encryption: EncryptionConfiguration,
+    pub logging: Logging,
+    pub tracing: Tracing,
+    pub encryption: Encryption,
     pub is_express: bool,
     /// The machine was created with it.
     pub is_initial: bool,
@@ -119,7 +119,7 @@ impl RevisionDocument {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActivityDocument {
     pub created_at: i64,
-    pub encryption: EncryptionConfiguration,
+    pub encryption: Encryption,
     pub tags: Tags,
 }
 

@@ -3,6 +3,7 @@
 mod deletion;
 mod documents;
 mod revisions;
+mod settings;
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ pub use documents::{
     ActivityDocument, Alias, Document, MachineDocument, RevisionDocument, Route, Tags, Tombstone, Version,
 };
 pub use revisions::Revision;
+pub use settings::{Encryption, LogDestination, LogGroup, LogLevel, Logging, Tracing};
 
 use crate::{ApiError, Engine, ErrorKind};
 

@@ -10,6 +10,7 @@ mod write_faults;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use parking_lot::Mutex;
+use stepwell_interpreter::SizeLimits;
 use stepwell_store::{ClusterRecord, StoreError};
 use tokio::sync::Notify;
 
@@ -35,6 +36,10 @@ impl Cluster {
         self.settings.lock().clone()
     }
 
+    pub fn limits(&self) -> SizeLimits {
+        self.settings.lock().limits()
+    }
+
     pub fn learn(&self, record: &ClusterRecord) {
         let before = self.version.fetch_max(record.version, Ordering::Relaxed);
         if (1..record.version).contains(&before) {
@@ -44,7 +49,6 @@ impl Cluster {
             Ok(Some(settings)) => {
                 let mut known = self.settings.lock();
                 if settings.revision >= known.revision {
-                    settings.apply_limits();
                     *known = settings;
                 }
             }

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, set_history_limit};
-use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, set_payload_limit};
+use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, SizeLimits};
+use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX};
 use stepwell_store::{ClusterRecord, FORMAT};
 
 use super::JoinError;
@@ -51,17 +51,11 @@ impl ClusterSettings {
         Duration::try_from_secs_f64(self.retention_days? * 86_400.0).ok().filter(|kept| !kept.is_zero())
     }
 
-    pub fn payload_limit(&self) -> usize {
-        self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX)
-    }
-
-    pub fn history_limit(&self) -> u32 {
-        self.max_history_events.unwrap_or(AWS_EVENTS_MAX)
-    }
-
-    pub(super) fn apply_limits(&self) {
-        set_payload_limit(self.payload_limit());
-        set_history_limit(self.history_limit());
+    pub fn limits(&self) -> SizeLimits {
+        SizeLimits {
+            payload_bytes: self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX),
+            history_events: self.max_history_events.unwrap_or(AWS_EVENTS_MAX),
+        }
     }
 
     pub fn retention_problem(&self) -> Option<String> {
@@ -165,8 +159,8 @@ impl Engine {
             .await?;
         if after != before && (before.max_payload_bytes.is_none() || before.max_history_events.is_none()) {
             tracing::warn!(
-                max_payload_bytes = after.payload_limit(),
-                max_history_events = after.history_limit(),
+                max_payload_bytes = after.limits().payload_bytes,
+                max_history_events = after.limits().history_events,
                 "a stored execution is past AWS's limits, so the cluster's are raised. To choose others, run \
                  `stepwell cluster set`"
             );

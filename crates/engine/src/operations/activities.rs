@@ -6,9 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::{proto, timestamp};
 use stepwell_interpreter::Start;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::{proto, timestamp};
 use stepwell_store::OfferedActivity;
 
 use super::{settings, tags};
@@ -63,7 +63,7 @@ impl Engine {
             activity_arn: request.activity_arn,
             name: activity.name.clone(),
             creation_date: Some(timestamp(activity.created_at)),
-            encryption_configuration: Some(activity.encryption.clone()),
+            encryption_configuration: Some(settings::wire_encryption(&activity.encryption)),
         })
     }
 

@@ -9,11 +9,11 @@ use std::future::pending;
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, FuturesUnordered, StreamExt};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::activity_report::News;
-use stepwell_client::proto::serve_activity_request::Message as Request;
-use stepwell_client::proto::serve_activity_response::Message as Response;
-use stepwell_client::proto::{self, ServeActivityRequest, ServeActivityResponse};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::activity_report::News;
+use stepwell_proto::proto::serve_activity_request::Message as Request;
+use stepwell_proto::proto::serve_activity_response::Message as Response;
+use stepwell_proto::proto::{self, ServeActivityRequest, ServeActivityResponse};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
@@ -196,7 +196,11 @@ impl Session {
                     return Err(ApiError::validation(format!("No offer has had the id {offer_id}")));
                 }
                 if let Some(reservation) = self.offers.remove(&offer_id) {
-                    self.answers.push(self.engine.spawn(confirm(offer_id, reservation)));
+                    self.answers.push(self.engine.spawn(confirm(
+                        offer_id,
+                        reservation,
+                        self.engine.limits().payload_bytes,
+                    )));
                 }
             }
             (Some(Request::Report(report)), _) => {
@@ -208,13 +212,13 @@ impl Session {
     }
 }
 
-async fn confirm(offer_id: i64, reservation: Reservation) -> Response {
+async fn confirm(offer_id: i64, reservation: Reservation, payload_bytes_max: usize) -> Response {
     match reservation.take().await {
         Ok(Some((token, input))) => Response::Confirmation(proto::ActivityConfirmation {
             offer_id,
             task_token: token.to_string(),
             input: input.text().into(),
-            max_output_bytes: i32::try_from(stepwell_json::payload_bytes_max()).unwrap_or(i32::MAX),
+            max_output_bytes: i32::try_from(payload_bytes_max).unwrap_or(i32::MAX),
         }),
         Ok(None) => withdrawal(offer_id, "The task is over, or another worker has it"),
         Err(error) => withdrawal(offer_id, error.to_string()),

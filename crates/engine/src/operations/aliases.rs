@@ -1,8 +1,8 @@
 //! Aliases: names that route starts to one or two versions.
 
-use stepwell_client::limits::{Limited, Violations};
-use stepwell_client::proto::{self, RoutingConfigurationListItem};
-use stepwell_client::{Timestamp, timestamp};
+use stepwell_proto::limits::{Limited, Violations};
+use stepwell_proto::proto::{self, RoutingConfigurationListItem};
+use stepwell_proto::{Timestamp, timestamp};
 
 use super::machines::refuse_if_deleting;
 use super::paging::Page;

@@ -1,8 +1,8 @@
 //! Answers from whoever holds a task's token.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto;
 use stepwell_interpreter::{Answer, Failure, Stimulus, TaskToken, Verdict};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto;
 
 use super::payloads;
 use crate::{ApiError, Engine, ErrorKind};
@@ -12,7 +12,7 @@ impl Engine {
         &self,
         request: proto::SendTaskSuccessRequest,
     ) -> Result<proto::SendTaskSuccessResponse, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         let token = read_token(&request.task_token)?;
         let output = payloads::parse(&request.output, ErrorKind::InvalidOutput)?;
         self.answer_task(token, Answer::Success(self.footprints.lighten(output))).await?;

@@ -1,6 +1,6 @@
 //! Who is calling.
 
-use stepwell_client::proto;
+use stepwell_proto::proto;
 
 use crate::{ApiError, Caller, Engine};
 

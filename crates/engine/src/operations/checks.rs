@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use stepwell_asl::{Diagnostic, Format, MachineType, Severity};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, StateMachineType};
 use stepwell_integrations::ServiceRules;
 use stepwell_lint::Rule;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, StateMachineType};
 
 use crate::{ApiError, Engine, ErrorKind};
 

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::{proto, timestamp};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::{proto, timestamp};
 
 use super::queues::wire_queue;
 use crate::cluster::{ClusterSettings, NodeReport};
@@ -76,8 +76,8 @@ impl Engine {
 fn describe(settings: &ClusterSettings) -> proto::ClusterSettings {
     proto::ClusterSettings {
         retention_days: settings.retention_days,
-        max_payload_bytes: settings.payload_limit().try_into().unwrap_or(i32::MAX),
-        max_history_events: settings.history_limit().cast_signed(),
+        max_payload_bytes: settings.limits().payload_bytes.try_into().unwrap_or(i32::MAX),
+        max_history_events: settings.limits().history_events.cast_signed(),
     }
 }
 

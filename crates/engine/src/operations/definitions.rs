@@ -1,9 +1,9 @@
 //! Checking a definition, to store it or only to report on it.
 
 use stepwell_asl::{Diagnostic, MachineType, Severity, compile_checked};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, StateMachineType, ValidationResult};
 use stepwell_integrations::ServiceRules;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, StateMachineType, ValidationResult};
 
 use crate::catalog::RevisionDocument;
 use crate::{ApiError, Engine, ErrorKind};

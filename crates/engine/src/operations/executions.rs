@@ -1,10 +1,10 @@
 //! Describing, stopping and redriving a Standard execution.
 
-use stepwell_client::limits::{Limited, Violations};
-use stepwell_client::proto::{self, ExecutionStatus, IncludedData, PayloadInclusion, RedriveStatus};
-use stepwell_client::timestamp;
-use stepwell_interpreter::{Failure, Standing, Start, Status, Stimulus, Verdict};
+use stepwell_interpreter::{Failure, SizeLimits, Standing, Start, Status, Stimulus, Verdict};
 use stepwell_json::Payload;
+use stepwell_proto::limits::{Limited, Violations};
+use stepwell_proto::proto::{self, ExecutionStatus, IncludedData, PayloadInclusion, RedriveStatus};
+use stepwell_proto::timestamp;
 use stepwell_store::ExecutionRecord;
 
 use crate::runtime::Description;
@@ -23,7 +23,8 @@ impl Engine {
         }
         let (_, Description { start, standing }) = self.described_execution(&request.execution_arn).await?;
         let moved = start.as_of(&standing);
-        let mut described = describe(&start, standing, request.included_data(), self.clock.now());
+        let mut described =
+            describe(&start, standing, request.included_data(), self.clock.now(), self.limits());
         if let Some(membership) = &start.membership
             && described.redrive_status() == RedriveStatus::RedrivableByMapRun
             && self.is_pending_redrive(membership).await?
@@ -132,12 +133,13 @@ pub(super) fn describe(
     standing: Standing,
     included_data: IncludedData,
     now: i64,
+    limits: SizeLimits,
 ) -> proto::DescribeExecutionResponse {
     let moved = start.as_of(&standing);
     let start = moved.as_ref().unwrap_or(start);
     let included = included_data != IncludedData::MetadataOnly;
     let text = |payload: &Payload| included.then(|| payload.text().to_owned());
-    let refusal = standing.redrive_refusal(start, now);
+    let refusal = standing.redrive_refusal(start, now, limits);
     let redrivable =
         start.membership.as_ref().map_or(RedriveStatus::Redrivable, |_| RedriveStatus::RedrivableByMapRun);
     let redrive_status = refusal.map_or(redrivable, |_| RedriveStatus::NotRedrivable);

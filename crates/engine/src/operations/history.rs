@@ -1,9 +1,9 @@
 //! An execution's events, a page at a time in either order.
 
 use prost::Message;
-use stepwell_client::limits::Limited;
-use stepwell_client::proto;
 use stepwell_interpreter::{Event, read_events};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto;
 
 use super::paging::Page;
 use crate::runtime::Joiner;

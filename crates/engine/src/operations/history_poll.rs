@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, PlacedEvent};
 use stepwell_interpreter::{Failure, Placer, Standing, Start, read_standing};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, PlacedEvent};
 use tokio::time::Instant;
 
 use super::executions::{no_such_execution, wire_status};

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{WatchExecutionRequest, WatchExecutionResponse};
 use stepwell_interpreter::{Event, Start, Status, read_events};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{WatchExecutionRequest, WatchExecutionResponse};
 
 use super::history::{no_such_event, typed};
 use crate::runtime::Joiner;

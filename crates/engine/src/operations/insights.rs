@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, InsightsWindow};
-use stepwell_client::timestamp;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, InsightsWindow};
+use stepwell_proto::timestamp;
 
 use crate::authorization::viewer_may;
 use crate::insights::{Durations, EXAMPLES_KEPT, Example, Figures, Tally, Window};

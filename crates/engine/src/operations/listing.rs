@@ -1,8 +1,8 @@
 //! The lists that page through the store: machines, activities and executions.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, ExecutionStatus, RedriveFilter};
-use stepwell_client::timestamp;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, ExecutionStatus, RedriveFilter};
+use stepwell_proto::timestamp;
 use stepwell_store::{ExecutionQuery, ExecutionRecord};
 
 use super::executions::wire_status;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, IncludedData, StateMachineStatus, StateMachineType};
-use stepwell_client::timestamp;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, IncludedData, StateMachineStatus, StateMachineType};
+use stepwell_proto::timestamp;
 
 use super::{settings, tags, versions};
-use crate::catalog::{MachineDocument, NewRevision, Revision, RevisionDocument, Stored, Tags};
+use crate::catalog::{MachineDocument, NewRevision, Revision, RevisionDocument, Stored, Tags, Tracing};
 use crate::{ApiError, Engine, ErrorKind, MachineArn, Qualifier, check_name};
 
 impl Engine {
@@ -26,7 +26,7 @@ impl Engine {
             definition: request.definition,
             role_arn: settings::role(request.role_arn)?,
             logging: settings::logging(request.logging_configuration.unwrap_or_default())?,
-            tracing: request.tracing_configuration.unwrap_or_default(),
+            tracing: Tracing { enabled: request.tracing_configuration.unwrap_or_default().enabled },
             encryption: settings::encryption(request.encryption_configuration.unwrap_or_default())?,
             is_express,
             is_initial: true,
@@ -292,7 +292,9 @@ fn updated(
         definition: request.definition.as_ref().unwrap_or(&current.definition).clone(),
         role_arn: role_arn.unwrap_or_else(|| current.role_arn.clone()),
         logging: logging.unwrap_or_else(|| current.logging.clone()),
-        tracing: request.tracing_configuration.unwrap_or(current.tracing),
+        tracing: request
+            .tracing_configuration
+            .map_or(current.tracing, |given| Tracing { enabled: given.enabled }),
         encryption: encryption.unwrap_or_else(|| current.encryption.clone()),
         ..*current
     })
@@ -312,9 +314,9 @@ fn describe_revision(revision: &Revision, included: IncludedData) -> proto::Desc
         definition,
         variable_references,
         role_arn: document.role_arn.clone(),
-        logging_configuration: Some(document.logging.clone()),
-        tracing_configuration: Some(document.tracing),
-        encryption_configuration: Some(document.encryption.clone()),
+        logging_configuration: Some(settings::wire_logging(&document.logging)),
+        tracing_configuration: Some(proto::TracingConfiguration { enabled: document.tracing.enabled }),
+        encryption_configuration: Some(settings::wire_encryption(&document.encryption)),
         revision_id: document.public_id(*id),
         ..Default::default()
     }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, ExecutionStatus, IncludedData, MapRunStatus, RedriveFilter};
-use stepwell_client::timestamp;
 use stepwell_interpreter::map_run::Membership;
 use stepwell_interpreter::{Kind, Start};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, ExecutionStatus, IncludedData, MapRunStatus, RedriveFilter};
+use stepwell_proto::timestamp;
 use uuid::Uuid;
 
 use super::executions::{describe, wire_status};
@@ -186,7 +186,8 @@ impl Engine {
         let start = Some(self.start_of_child(&run, &child))
             .filter(|start| start.execution_arn == arn)
             .ok_or_else(missing)?;
-        let mut described = describe(&start, child.standing(), included_data, self.clock.now());
+        let mut described =
+            describe(&start, child.standing(), included_data, self.clock.now(), self.limits());
         described.set_status(wire_child_status(child.status));
         Ok(Some(described))
     }

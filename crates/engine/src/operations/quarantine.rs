@@ -1,8 +1,8 @@
 //! What an operator can do about executions in quarantine.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto;
 use stepwell_interpreter::{Failure, read_start};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto;
 use stepwell_store::Quarantined;
 use uuid::Uuid;
 

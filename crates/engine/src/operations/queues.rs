@@ -1,6 +1,6 @@
 //! ListQueues.
 
-use stepwell_client::{proto, timestamp};
+use stepwell_proto::{proto, timestamp};
 
 use crate::authorization::viewer_may;
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};

@@ -1,9 +1,9 @@
 //! SearchExecutions, and the reading of a filter.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, ExecutionFilter, ExecutionStatus};
-use stepwell_client::timestamp;
 use stepwell_interpreter::Status;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, ExecutionFilter, ExecutionStatus};
+use stepwell_proto::timestamp;
 
 use super::executions::wire_status;
 use super::listing::version_and_alias;

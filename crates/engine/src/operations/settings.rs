@@ -1,12 +1,11 @@
 //! AWS's rules for the role and for the logging and encryption settings. Each function returns its
-//! setting with the defaults filled in, so that equal settings compare equal.
+//! setting in its stored form, with the defaults filled in, so that equal settings compare equal.
 
 use std::time::Duration;
 
-use stepwell_client::proto::{EncryptionConfiguration, EncryptionType, LogLevel, LoggingConfiguration};
+use stepwell_proto::proto::{self, EncryptionConfiguration, EncryptionType, LoggingConfiguration};
 
-use crate::catalog::RevisionDocument;
-use crate::runtime::log_group;
+use crate::catalog::{Encryption, LogDestination, LogGroup, LogLevel, Logging, RevisionDocument};
 use crate::{ApiError, Engine, ErrorKind, ExecutionLogs};
 
 const KEY_REUSE_SECONDS_DEFAULT: i32 = 300;
@@ -21,23 +20,49 @@ pub(super) fn role(arn: String) -> Result<String, ApiError> {
     Err(ApiError::about(ErrorKind::InvalidArn, format_args!("{problem}: {arn}")))
 }
 
-pub(super) fn logging(mut logging: LoggingConfiguration) -> Result<LoggingConfiguration, ApiError> {
-    if logging.level() == LogLevel::Unspecified {
-        logging.set_level(LogLevel::Off);
+const LOG_LEVELS: [(proto::LogLevel, LogLevel); 4] = [
+    (proto::LogLevel::All, LogLevel::All),
+    (proto::LogLevel::Error, LogLevel::Error),
+    (proto::LogLevel::Fatal, LogLevel::Fatal),
+    (proto::LogLevel::Off, LogLevel::Off),
+];
+
+pub(super) fn wire_logging(logging: &Logging) -> LoggingConfiguration {
+    let destination = |LogDestination { group }: &LogDestination| proto::LogDestination {
+        cloud_watch_logs_log_group: group
+            .clone()
+            .map(|group| proto::CloudWatchLogsLogGroup { log_group_arn: group.arn }),
+    };
+    LoggingConfiguration {
+        level: LOG_LEVELS.into_iter().find(|(_, level)| *level == logging.level).unwrap_or_default().0.into(),
+        include_execution_data: logging.include_execution_data,
+        destinations: logging
+            .destinations
+            .as_ref()
+            .map(|all| proto::LogDestinations { items: all.iter().map(destination).collect() }),
     }
-    let problem = match logging.destinations.as_ref().map_or(&[][..], |list| &list.items) {
-        [] | [_] if logging.level() == LogLevel::Off => return Ok(logging),
-        [only] => {
-            match only.cloud_watch_logs_log_group.as_ref().and_then(|group| group.log_group_arn.as_ref()) {
-                Some(arn) if arn.starts_with("arn:") && arn.contains(":log-group:") => {
-                    if arn.ends_with(":*") {
-                        return Ok(logging);
-                    }
-                    "Log Group ARN must be provided with '*' qualifier."
+}
+
+pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging, ApiError> {
+    let destination = |given: proto::LogDestination| LogDestination {
+        group: given.cloud_watch_logs_log_group.map(|group| LogGroup { arn: group.log_group_arn }),
+    };
+    let logging = Logging {
+        level: LOG_LEVELS.into_iter().find(|(level, _)| *level == given.level()).unwrap_or_default().1,
+        include_execution_data: given.include_execution_data,
+        destinations: given.destinations.map(|all| all.items.into_iter().map(destination).collect()),
+    };
+    let problem = match logging.destinations.as_deref().unwrap_or_default() {
+        [] | [_] if logging.level == LogLevel::Off => return Ok(logging),
+        [only] => match only.group.as_ref().and_then(|group| group.arn.as_ref()) {
+            Some(arn) if arn.starts_with("arn:") && arn.contains(":log-group:") => {
+                if arn.ends_with(":*") {
+                    return Ok(logging);
                 }
-                _ => "The Log Destination must be the ARN of a log group.",
+                "Log Group ARN must be provided with '*' qualifier."
             }
-        }
+            _ => "The Log Destination must be the ARN of a log group.",
+        },
         _ => "Must specify exactly one Log Destination.",
     };
     Err(invalid_logging(problem))
@@ -55,7 +80,7 @@ impl Engine {
         machine_arn: &str,
     ) -> Result<(), ApiError> {
         let goes_to_cloudwatch = self.config.execution_logs == ExecutionLogs::CloudWatch;
-        let Some(group) = log_group(&revision.logging).filter(|_| goes_to_cloudwatch) else { return Ok(()) };
+        let Some(group) = revision.logging.group().filter(|_| goes_to_cloudwatch) else { return Ok(()) };
         self.check_log_access(&revision.role_arn, machine_arn, group)?;
         let error = match tokio::time::timeout(LOG_GROUP_PATIENCE, self.targets.has_log_group(group)).await {
             Ok(Ok(true)) => return Ok(()),
@@ -72,20 +97,32 @@ impl Engine {
     }
 }
 
-pub(super) fn encryption(
-    mut encryption: EncryptionConfiguration,
-) -> Result<EncryptionConfiguration, ApiError> {
-    let has_key = encryption.kms_key_id.is_some();
-    let problem = match encryption.r#type() {
-        EncryptionType::CustomerManagedKmsKey if has_key => {
-            encryption.kms_data_key_reuse_period_seconds.get_or_insert(KEY_REUSE_SECONDS_DEFAULT);
-            return Ok(encryption);
+pub(super) fn wire_encryption(encryption: &Encryption) -> EncryptionConfiguration {
+    match encryption.clone() {
+        Encryption::AwsOwnedKey => {
+            EncryptionConfiguration { r#type: EncryptionType::AwsOwnedKey.into(), ..Default::default() }
         }
-        EncryptionType::CustomerManagedKmsKey => "Must set kmsKeyId when type is CUSTOMER_MANAGED_KMS_KEY.",
-        _ if has_key || encryption.kms_data_key_reuse_period_seconds.is_some() => {
-            "Must not set kmsKeyId or kmsDataKeyReusePeriodSeconds when type is AWS_OWNED_KEY."
+        Encryption::CustomerManagedKmsKey { kms_key_id, kms_data_key_reuse_period_seconds } => {
+            EncryptionConfiguration {
+                r#type: EncryptionType::CustomerManagedKmsKey.into(),
+                kms_key_id: Some(kms_key_id),
+                kms_data_key_reuse_period_seconds: Some(kms_data_key_reuse_period_seconds),
+            }
         }
-        _ => return Ok(EncryptionConfiguration { r#type: EncryptionType::AwsOwnedKey.into(), ..encryption }),
+    }
+}
+
+pub(super) fn encryption(given: EncryptionConfiguration) -> Result<Encryption, ApiError> {
+    let problem = match (given.r#type(), given.kms_key_id, given.kms_data_key_reuse_period_seconds) {
+        (EncryptionType::CustomerManagedKmsKey, Some(kms_key_id), reuse_seconds) => {
+            let kms_data_key_reuse_period_seconds = reuse_seconds.unwrap_or(KEY_REUSE_SECONDS_DEFAULT);
+            return Ok(Encryption::CustomerManagedKmsKey { kms_key_id, kms_data_key_reuse_period_seconds });
+        }
+        (EncryptionType::CustomerManagedKmsKey, None, _) => {
+            "Must set kmsKeyId when type is CUSTOMER_MANAGED_KMS_KEY."
+        }
+        (_, None, None) => return Ok(Encryption::AwsOwnedKey),
+        _ => "Must not set kmsKeyId or kmsDataKeyReusePeriodSeconds when type is AWS_OWNED_KEY.",
     };
     let message = format!("Invalid Encryption Configuration: {problem}");
     Err(ApiError::new(ErrorKind::InvalidEncryptionConfiguration, message))

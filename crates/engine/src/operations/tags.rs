@@ -1,7 +1,7 @@
 //! Tags on machines and activities.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, ExpectedTags, Tag};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, ExpectedTags, Tag};
 
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};
 use crate::express_history::{self, Keeping};

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use stepwell_asl::{MachineType, State, StateKind, compile_checked, compile_state};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, InspectionLevel, TestExecutionStatus};
 use stepwell_integrations::{HttpTrace, ServiceRules, Strictness, TracedRequest, TracedResponse};
 use stepwell_interpreter::test_state::{
     self, Checkpoint, Inspection, Mock, Refusal, STATE_NAME, Test, TestStatus,
 };
 use stepwell_interpreter::{Failure, Kind, Start};
 use stepwell_json::Payload;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, InspectionLevel, TestExecutionStatus};
 
 use super::definitions::invalid_definition;
 use super::{payloads, settings};
@@ -23,7 +23,7 @@ impl Engine {
         &self,
         request: proto::TestStateRequest,
     ) -> Result<proto::TestStateResponse, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         let wants_inspection =
             matches!(request.inspection_level(), InspectionLevel::Debug | InspectionLevel::Trace);
         let wants_trace = request.inspection_level() == InspectionLevel::Trace;
@@ -50,7 +50,7 @@ impl Engine {
             RevisionDocument { definition: request.definition, role_arn, ..RevisionDocument::default() };
         let revision = self.unstored_revision(start.revision, document, Arc::clone(&machine));
         let trace = wants_trace.then(|| self.http_traces.open(start.id, reveals_secrets));
-        let mut execution = test_state::prepare(machine, Arc::new(start), test)?;
+        let mut execution = test_state::prepare(machine, Arc::new(start), test, self.limits().payload_bytes)?;
         let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
         self.run_to_end(&revision, &mut execution, stay, None).await?;
 

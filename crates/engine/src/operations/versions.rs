@@ -1,7 +1,7 @@
 //! Versions: numbers given to revisions.
 
-use stepwell_client::limits::Limited;
-use stepwell_client::{proto, timestamp};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::{proto, timestamp};
 
 use super::machines::refuse_if_deleting;
 use super::paging::Page;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::{proto, timestamp};
 use stepwell_interpreter::data_flow::{FlowStep, Recall};
 use stepwell_interpreter::{Kind, Start};
 use stepwell_json::Payload;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::{proto, timestamp};
 
 use super::state_texts::states_of;
 use crate::{ApiError, Engine};
@@ -44,7 +44,7 @@ impl Engine {
         let _permit = ended_on.turns.acquire().await;
         let flow = recall.retrace(
             [&began_on.machine, &ended_on.machine],
-            self.config.settings,
+            self.turn_settings(),
             &mut self.query_host(),
         );
         let definition = states_of(&ended_on.document.definition).remove(&flow.state);

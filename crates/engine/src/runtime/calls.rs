@@ -180,7 +180,9 @@ impl Engine {
     /// What becomes of a call that a node which is gone had started.
     pub(super) fn resolve_doubt(&self, start: &Start, call: &Call) -> Stimulus {
         let attempt = call.attempt;
-        if self.route(call, 0).idempotent || self.targets.mocked(start, call).is_some() {
+        if self.route(call, 0).idempotent
+            || self.targets.mocked(start, call, self.limits().payload_bytes).is_some()
+        {
             Stimulus::Resend { attempt }
         } else {
             Stimulus::CallEnded {
@@ -234,7 +236,7 @@ impl Engine {
     }
 
     async fn call(&self, start: &Start, call: Call, depth: usize) -> CallOutcome {
-        match self.targets.mocked(start, &call) {
+        match self.targets.mocked(start, &call, self.limits().payload_bytes) {
             Some(Outcome::Returned(result)) => return CallOutcome::Completed(result),
             Some(failure) => return outcome_of(failure),
             None => {}
@@ -249,8 +251,10 @@ impl Engine {
             return caller.scope(self.call_child(start, &call, requester)).await;
         }
         let event = self.targets.is_event(&call.resource, &call.parameters).then(|| call.clone());
-        let mut request =
-            Request { traceparent: caller.traceparent.clone(), ..request_for(start, call, permissions) };
+        let mut request = Request {
+            traceparent: caller.traceparent.clone(),
+            ..request_for(start, call, permissions, self.limits().payload_bytes)
+        };
         if is_http_task(&request.resource) {
             request.trace = self.http_traces.of(start.id);
         }
@@ -281,7 +285,12 @@ fn starts_job(call: &Call) -> bool {
     call.resource.pattern == Pattern::Job && !children::is_child_start(&call.resource)
 }
 
-pub(super) fn request_for(start: &Start, call: Call, permissions: Option<Permissions>) -> Request {
+pub(super) fn request_for(
+    start: &Start,
+    call: Call,
+    permissions: Option<Permissions>,
+    payload_bytes_max: usize,
+) -> Request {
     Request {
         resource: call.resource,
         parameters: call.parameters,
@@ -292,6 +301,7 @@ pub(super) fn request_for(start: &Start, call: Call, permissions: Option<Permiss
         machine_arn: start.machine_arn.clone(),
         trace: None,
         traceparent: None,
+        payload_bytes_max,
     }
 }
 

@@ -5,13 +5,13 @@
 
 use futures_util::future::BoxFuture;
 use stepwell_asl::{Pattern, Resource, Target};
-use stepwell_client::proto::StartExecutionRequest;
 use stepwell_integrations::NOT_PERMITTED;
 use stepwell_interpreter::map_run::DATA_LIMIT_EXCEEDED;
 use stepwell_interpreter::{
-    Call, CallOutcome, Effect, Failure, Parent, ParentWaits, Standing, Start, Status, Stimulus,
+    Call, CallOutcome, Effect, Failure, Parent, ParentWaits, SizeLimits, Standing, Start, Status, Stimulus,
 };
 use stepwell_json::{Object, Payload, Value};
+use stepwell_proto::proto::StartExecutionRequest;
 use stepwell_store::Message;
 
 use super::requests::Envelope;
@@ -114,10 +114,10 @@ impl Engine {
     /// Tells a waiting parent that its child has closed.
     pub(super) fn end_message(&self, child: &Start, standing: &Standing) -> Option<Message> {
         let parent = child.waiting_parent()?;
-        let description = describe(child, standing, parent.pattern);
+        let description = describe(child, standing, parent.pattern, self.limits());
         let result = match standing.status {
             // The interpreter applies the limit on a result's size, but takes its depth on trust.
-            Status::Succeeded => Payload::from_value_within(description, usize::MAX).map_err(|limit| {
+            Status::Succeeded => Payload::from_value(description, usize::MAX).map_err(|limit| {
                 let arn = &child.execution_arn;
                 Failure::new(
                     DATA_LIMIT_EXCEEDED,
@@ -151,14 +151,14 @@ fn read_parameters(call: &Call) -> Result<StartExecutionRequest, String> {
 }
 
 /// DescribeExecution's reply, as the integration spells it.
-fn describe(child: &Start, standing: &Standing, pattern: ParentWaits) -> Value {
+fn describe(child: &Start, standing: &Standing, pattern: ParentWaits, limits: SizeLimits) -> Value {
     let data = |payload: &Payload| match pattern {
         ParentWaits::Parsed if standing.status == Status::Succeeded => payload.value().clone(),
         _ => payload.text().into(),
     };
     let included = || Value::object([("Included", true.into())]);
     let text = |text: &Option<String>| text.as_deref().map(Value::from);
-    let refusal = standing.redrive_refusal(child, standing.stopped_at.unwrap_or(child.started_at));
+    let refusal = standing.redrive_refusal(child, standing.stopped_at.unwrap_or(child.started_at), limits);
     let members = [
         ("Cause", text(&standing.failure.cause)),
         ("Error", text(&standing.failure.error)),

@@ -97,7 +97,7 @@ impl Drop for ExpressRun {
         let turn = self.execution.turn(
             vec![stop],
             engine.clock.now(),
-            engine.config.settings,
+            engine.turn_settings(),
             &mut engine.query_host(),
         );
         engine.report_turn(

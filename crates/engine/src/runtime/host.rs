@@ -172,7 +172,7 @@ impl Engine {
             has_skipped_heavy_work: false,
         };
         let now = self.clock.now().max(execution.start().started_at);
-        let settings = self.config.settings;
+        let settings = self.turn_settings();
         let turn = catch_unwind(AssertUnwindSafe(|| {
             let turn = execution.turn(stimuli, now, settings, &mut host);
             if host.has_skipped_heavy_work { execution.start_over(now, settings, &mut host) } else { turn }

@@ -18,7 +18,9 @@ impl Engine {
         let lane = self.lanes.of(&beside(&self.route(&call, 0), "polls"));
         let Some(permit) = lane.try_enter().filter(|_| self.is_worker()) else { return };
         let (engine, execution, attempt) = (self.clone(), start.id, call.attempt);
-        let request = self.permissions(start, &call).map(|permissions| request_for(start, call, permissions));
+        let request = self
+            .permissions(start, &call)
+            .map(|permissions| request_for(start, call, permissions, self.limits().payload_bytes));
         self.spawn(async move {
             let result = match request {
                 Ok(request) => match engine.targets.poll_job(&request, &response, age).await? {

@@ -52,7 +52,7 @@ pub use lease::Lease;
 pub use listing::{STATUSES, listed_name, status_code, status_of, summary_of};
 pub use owed::Balance;
 pub use registry::Actors;
-pub use reporting::{Breakdown, LogQueue, Metrics, log_group, read_traceparent};
+pub use reporting::{Breakdown, LogQueue, Metrics, read_traceparent};
 pub use requests::{NewExecution, patiently};
 pub use traces::HttpTraces;
 pub use watching::{Description, POLL_INTERVAL, Watch};

@@ -247,7 +247,7 @@ impl Engine {
                 message: denial.cause.unwrap_or_default(),
             })
         })?;
-        let request = request_for(&owed.start, call, permissions);
+        let request = request_for(&owed.start, call, permissions, self.limits().payload_bytes);
         match &owed.errand {
             Errand::Event { traceparent } => {
                 self.targets.deliver_event(&Request { traceparent: traceparent.clone(), ..request }).await

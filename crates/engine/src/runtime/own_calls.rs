@@ -83,7 +83,7 @@ macro_rules! define_perform {
     };
 }
 
-stepwell_client::with_operations!(define_perform);
+stepwell_proto::with_operations!(define_perform);
 
 fn written(response: &impl Serialize) -> Result<Value, ApiError> {
     let value = serde_json::to_value(response);

@@ -7,9 +7,9 @@ mod declaration;
 mod facts;
 mod page;
 
-use stepwell_client::Timestamp;
-use stepwell_client::proto::ExecutionFilter;
 use stepwell_interpreter::Status;
+use stepwell_proto::Timestamp;
+use stepwell_proto::proto::ExecutionFilter;
 use stepwell_store::{ExecutionRecord, List, Listed, Place};
 use uuid::Uuid;
 

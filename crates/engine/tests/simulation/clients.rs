@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use stepwell_client::proto::{self, ExecutionStatus};
 use stepwell_engine::ErrorKind;
+use stepwell_proto::proto::{self, ExecutionStatus};
 use tokio_util::task::TaskTracker;
 
 use crate::cluster::Cluster;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use stepwell_client::Timestamp;
 use stepwell_engine::ErrorKind;
+use stepwell_proto::Timestamp;
 use uuid::Uuid;
 
 use crate::machines::Machine;

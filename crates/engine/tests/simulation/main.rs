@@ -6,6 +6,8 @@
 mod checker;
 mod clients;
 mod cluster;
+#[path = "../../src/insights/durations.rs"]
+mod durations;
 mod faults;
 mod faulty_store;
 mod journal;

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use stepwell_asl::Resource;
-use stepwell_client::proto;
 use stepwell_engine::{Config, Engine, ExecutionLogs, Identity, StatusEvents, Targets};
 use stepwell_integrations::{
     EventDestination, LogRecord, LogStream, OperationError, Outcome, Request, Route,
 };
 use stepwell_json::{Payload, Value};
+use stepwell_proto::proto;
 use stepwell_store::MemoryStore;
 use tokio::time::sleep;
 

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
 use stepwell_asl::Resource;
-use stepwell_client::proto;
 use stepwell_engine::{Config, Engine, Identity, Targets};
 use stepwell_integrations::{OperationError, Outcome, Request, Route, Setback};
 use stepwell_json::Payload;
+use stepwell_proto::proto;
 use stepwell_store::MemoryStore;
 use tokio::time::Instant;
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use stepwell_client::proto::{self, ExecutionStatus, StateMachineType};
 use stepwell_engine::Engine;
+use stepwell_proto::proto::{self, ExecutionStatus, StateMachineType};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::TaskTracker;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use stepwell_aws::{Service, ServiceError};
-use stepwell_json::{Payload, TooBig, payload_bytes_max};
+use stepwell_json::{Payload, TooBig};
 
 use crate::outcome::Fault;
 use crate::parameters::Parameters;
@@ -14,7 +14,8 @@ pub enum CallError {
     /// A failure on our side of the call, or on the way.
     Client(String),
     Service(Box<ServiceError>),
-    TooBig,
+    /// For a result of this many bytes at most.
+    TooBig(usize),
     /// An error with a name of its own.
     Task(Fault),
 }
@@ -91,7 +92,7 @@ impl CallError {
                 let (class, cause) = class_and_cause(*error);
                 Fault::failed(format!("{prefix}.{class}"), cause)
             }
-            Self::TooBig => TooBig::Size(payload_bytes_max()).into(),
+            Self::TooBig(bytes_max) => TooBig::Size(bytes_max).into(),
             Self::Task(fault) => fault,
         }
     }
@@ -111,7 +112,7 @@ impl From<CallError> for OperationError {
             CallError::Invalid(message)
             | CallError::Client(message)
             | CallError::Task(Fault::Unusable(message)) => (None, message),
-            CallError::TooBig | CallError::Task(Fault::ResultTooBig(_)) => {
+            CallError::TooBig(_) | CallError::Task(Fault::ResultTooBig(_)) => {
                 (None, "The reply is too big.".to_owned())
             }
         };

@@ -16,7 +16,7 @@ use http::Method;
 use http::header::CONTENT_LENGTH;
 use reqwest::Url;
 use stepwell_aws::{Dialect, Location, Operation, Reply, SignedRequest};
-use stepwell_json::{Value, payload_bytes_max};
+use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, Value};
 use tokio::sync::OnceCell;
 
 pub use error::{CallError, ErrorNames, OperationError};
@@ -37,9 +37,7 @@ const SLOW_SERVICES: [&str; 6] =
 const SLOW_TIMEOUT: Duration = Duration::from_secs(16 * 60);
 
 /// A reply in XML is several times the size of the result that it becomes.
-fn reply_bytes_max() -> usize {
-    8 * payload_bytes_max()
-}
+const REPLY_SIZE_FACTOR: usize = 8;
 
 pub struct Client {
     pub region: String,
@@ -102,7 +100,8 @@ impl Client {
         let endpoint = operation.endpoint(input, location).map_err(CallError::Client)?;
         let credentials = if operation.is_signed() { Some(self.credentials(role).await?) } else { None };
         let request = endpoint.sign(request, credentials, SystemTime::now()).map_err(CallError::Client)?;
-        let reply = self.send(None, operation.service.id(), request).await?;
+        let payload_bytes_max = task.map_or(AWS_PAYLOAD_BYTES_MAX, |task| task.payload_bytes_max);
+        let reply = self.send(None, operation.service.id(), request, payload_bytes_max).await?;
         operation.error_in(view(&reply)).map_or(Ok(reply), |error| Err(CallError::Service(error.into())))
     }
 
@@ -112,6 +111,7 @@ impl Client {
         transport: Option<&Transport>,
         service_id: &str,
         SignedRequest { method, url, mut headers, body }: SignedRequest,
+        payload_bytes_max: usize,
     ) -> Result<HttpReply, CallError> {
         let timeout = if SLOW_SERVICES.contains(&service_id) { SLOW_TIMEOUT } else { TIMEOUT };
         let transport = transport.unwrap_or(&self.transport);
@@ -122,16 +122,16 @@ impl Client {
         }
         let request = HttpRequest { method, url, headers, body: body.into() };
         let exchange = async {
-            let mut reply = transport.send_within(request, reply_bytes_max()).await?;
+            let mut reply = transport.send_within(request, REPLY_SIZE_FACTOR * payload_bytes_max).await?;
             // S3's `Content-Encoding` belongs to the object, which a task gets as it was stored.
             if service_id != "S3" {
-                reply.unzip(reply_bytes_max())?;
+                reply.unzip(REPLY_SIZE_FACTOR * payload_bytes_max)?;
             }
             Ok(reply)
         };
         let problem = match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(SendError::TooBig)) => return Err(CallError::TooBig),
+            Ok(Err(SendError::TooBig)) => return Err(CallError::TooBig(payload_bytes_max)),
             Ok(Err(SendError::Network(problem))) => problem,
             Err(_) => format!("no reply in {} seconds", timeout.as_secs()),
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use stepwell_json::{TooBig, payload_bytes_max};
+use stepwell_json::TooBig;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
@@ -15,10 +15,6 @@ use crate::environment::Environment;
 use crate::lambda::{self, FunctionOutput, Invocation};
 use crate::outcome::Fault;
 
-/// The payload limit, and room for the line ending after it.
-fn stdout_bytes_max() -> usize {
-    payload_bytes_max() + "\r\n".len()
-}
 const STDERR_TAIL_BYTES: usize = 4096;
 
 pub struct CommandTarget {
@@ -49,10 +45,11 @@ impl CommandTarget {
     pub async fn run(&self, invocation: &Invocation<'_>, request: &Request) -> Result<FunctionOutput, Fault> {
         let function = invocation.name();
         let output = match self.spawn(request) {
-            Ok(process) => process.exchange(&invocation.payload).await,
+            Ok(process) => process.exchange(&invocation.payload, request.payload_bytes_max).await,
             Err(error) => Err(error),
         };
-        let Output { status, stdout, stderr } = output.map_err(|error| self.fault(&error, function))?;
+        let Output { status, stdout, stderr } =
+            output.map_err(|error| self.fault(&error, function, request.payload_bytes_max))?;
         let stderr = String::from_utf8_lossy(stderr.trim_ascii());
         if !stderr.is_empty() {
             tracing::info!(function, execution = request.execution_arn, %stderr, "a command wrote to stderr");
@@ -84,11 +81,11 @@ impl CommandTarget {
             .map(Process)
     }
 
-    fn fault(&self, error: &io::Error, function: &str) -> Fault {
+    fn fault(&self, error: &io::Error, function: &str, payload_bytes_max: usize) -> Fault {
         let program = self.program.display();
         let cause = format!("Unable to run '{program}': {error}. Check `command` in [functions.{function}].");
         match error.kind() {
-            ErrorKind::FileTooLarge => TooBig::Size(payload_bytes_max()).into(),
+            ErrorKind::FileTooLarge => TooBig::Size(payload_bytes_max).into(),
             ErrorKind::NotFound | ErrorKind::PermissionDenied => {
                 Fault::failed("Runtime.InvalidEntrypoint", cause)
             }
@@ -103,14 +100,17 @@ struct Process(Child);
 
 impl Process {
     /// Serves all three pipes at once, so that the command never blocks on a full one.
-    async fn exchange(mut self, payload: &[u8]) -> io::Result<Output> {
+    async fn exchange(mut self, payload: &[u8], payload_bytes_max: usize) -> io::Result<Output> {
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (self.0.stdin.take(), self.0.stdout.take(), self.0.stderr.take())
         else {
             return Err(io::Error::other("its pipes are missing"));
         };
-        let ((), stdout, stderr) =
-            tokio::try_join!(feed(stdin, payload), read_bounded(stdout), read_tail(stderr))?;
+        let ((), stdout, stderr) = tokio::try_join!(
+            feed(stdin, payload),
+            read_bounded(stdout, payload_bytes_max),
+            read_tail(stderr)
+        )?;
         Ok(Output { status: self.0.wait().await?, stdout, stderr })
     }
 }
@@ -132,10 +132,12 @@ async fn feed(mut stdin: ChildStdin, payload: &[u8]) -> io::Result<()> {
     }
 }
 
-async fn read_bounded(stdout: ChildStdout) -> io::Result<Vec<u8>> {
+async fn read_bounded(stdout: ChildStdout, payload_bytes_max: usize) -> io::Result<Vec<u8>> {
+    // With room for a line ending after the payload.
+    let stdout_bytes_max = payload_bytes_max + "\r\n".len();
     let mut output = Vec::new();
-    stdout.take(stdout_bytes_max() as u64 + 1).read_to_end(&mut output).await?;
-    if output.len() > stdout_bytes_max() || output.trim_ascii().len() > payload_bytes_max() {
+    stdout.take(stdout_bytes_max as u64 + 1).read_to_end(&mut output).await?;
+    if output.len() > stdout_bytes_max || output.trim_ascii().len() > payload_bytes_max {
         return Err(ErrorKind::FileTooLarge.into());
     }
     Ok(output)

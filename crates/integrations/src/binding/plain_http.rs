@@ -14,7 +14,6 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use socket2::{SockRef, TcpKeepalive};
-use stepwell_json::payload_bytes_max;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
@@ -87,26 +86,26 @@ impl PlainHttp {
         // A server may refuse a request, and close, before it has read all of it.
         let is_written = connection.write_all(&bytes).await.is_ok();
 
+        let bytes_max = request.payload_bytes_max;
         let head = read_head(&mut connection, &mut bytes).await?;
         bytes.clear();
         match head.length {
             _ if [StatusCode::NO_CONTENT, StatusCode::NOT_MODIFIED].contains(&head.status) => {}
-            _ if head.is_chunked => read_chunks(&mut connection, &mut bytes).await?,
-            Some(length) => read_exactly(&mut connection, length, &mut bytes).await?,
+            _ if head.is_chunked => read_chunks(&mut connection, &mut bytes, bytes_max).await?,
+            Some(length) => read_exactly(&mut connection, length, &mut bytes, bytes_max).await?,
             None => {
-                let length =
-                    (&mut connection).take(payload_bytes_max() as u64 + 1).read_to_end(&mut bytes).await?;
-                return if length > payload_bytes_max() {
+                let length = (&mut connection).take(bytes_max as u64 + 1).read_to_end(&mut bytes).await?;
+                return if length > bytes_max {
                     Err(SendError::TooBig)
                 } else {
-                    head.answer(bytes)
+                    head.answer(bytes, bytes_max)
                 };
             }
         }
         if is_written && !head.closes && connection.buffer().is_empty() {
             self.keep(connection);
         }
-        head.answer(bytes)
+        head.answer(bytes, bytes_max)
     }
 
     async fn connect(&self) -> io::Result<Connection> {
@@ -182,9 +181,9 @@ impl Head {
         Ok(head)
     }
 
-    fn answer(&self, mut body: Vec<u8>) -> Result<Answer, SendError> {
+    fn answer(&self, mut body: Vec<u8>, bytes_max: usize) -> Result<Answer, SendError> {
         if self.is_gzip && !body.is_empty() {
-            unzip(&mut body, payload_bytes_max())?;
+            unzip(&mut body, bytes_max)?;
         }
         Ok(Answer { status: self.status, is_function_error: self.is_function_error, body })
     }
@@ -206,14 +205,20 @@ async fn read_head(connection: &mut Connection, lines: &mut Vec<u8>) -> io::Resu
     }
 }
 
-async fn read_chunks(connection: &mut Connection, body: &mut Vec<u8>) -> Result<(), SendError> {
+async fn read_chunks(
+    connection: &mut Connection,
+    body: &mut Vec<u8>,
+    bytes_max: usize,
+) -> Result<(), SendError> {
     let mut lines = Vec::new();
     loop {
         lines.clear();
         read_line(connection, &mut lines).await?;
         match httparse::parse_chunk_size(&lines) {
             Ok(httparse::Status::Complete((_, 0))) => break,
-            Ok(httparse::Status::Complete((_, length))) => read_exactly(connection, length, body).await?,
+            Ok(httparse::Status::Complete((_, length))) => {
+                read_exactly(connection, length, body, bytes_max).await?
+            }
             _ => return Err(malformed("a chunk has no length").into()),
         }
         if !read_line(connection, &mut lines).await?.is_empty() {
@@ -235,9 +240,14 @@ async fn read_line<'a>(connection: &mut Connection, lines: &'a mut Vec<u8>) -> i
     }
 }
 
-async fn read_exactly(connection: &mut Connection, length: u64, body: &mut Vec<u8>) -> Result<(), SendError> {
+async fn read_exactly(
+    connection: &mut Connection,
+    length: u64,
+    body: &mut Vec<u8>,
+    bytes_max: usize,
+) -> Result<(), SendError> {
     let start = body.len();
-    if length > (payload_bytes_max() - start) as u64 {
+    if length > (bytes_max - start) as u64 {
         return Err(SendError::TooBig);
     }
     body.resize(start + length as usize, 0);

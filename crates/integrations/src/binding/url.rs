@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::Url;
-use stepwell_json::{TooBig, payload_bytes_max};
+use stepwell_json::TooBig;
 
 use super::plain_http::PlainHttp;
 use super::{excerpt, read_result};
@@ -45,7 +45,7 @@ impl UrlTarget {
         };
         match answer {
             Ok(answer) => read_reply(&answer, invocation.name()),
-            Err(SendError::TooBig) => Err(TooBig::Size(payload_bytes_max()).into()),
+            Err(SendError::TooBig) => Err(TooBig::Size(request.payload_bytes_max).into()),
             Err(SendError::Network(problem)) => Err(lambda::client_error(format!(
                 "Unable to execute HTTP request: {problem}. Check that the service at {} is running; the \
                  function '{}' is bound to it.",
@@ -65,7 +65,7 @@ impl UrlTarget {
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         headers.extend(request.context_headers(true));
         let post = HttpRequest { method: Method::POST, url: self.url.clone(), headers, body };
-        let HttpReply { status, headers, body } = transport.send(post).await?;
+        let HttpReply { status, headers, body } = transport.send(post, request.payload_bytes_max).await?;
         Ok(Answer { status, is_function_error: headers.contains_key(FUNCTION_ERROR_HEADER), body })
     }
 }

@@ -84,11 +84,10 @@ impl Connection {
     }
 
     /// The only way out for an HTTP Task: its request, each redirect and each token request pass here.
-    pub async fn send(&self, request: HttpRequest) -> Result<CutReply, NoReply> {
+    pub async fn send(&self, request: HttpRequest, bytes_max: usize) -> Result<CutReply, NoReply> {
         let origin = request.url.origin().ascii_serialization();
         let failed =
             |problem| NoReply::Network(format!("Unable to execute HTTP request to {origin}: {problem}."));
-        let bytes_max = stepwell_json::payload_bytes_max();
         let CutReply { mut reply, is_cut } = match self.transport.send_and_cut(request, bytes_max).await {
             Err(NoReply::Network(problem)) => return Err(failed(problem)),
             answer => answer?,

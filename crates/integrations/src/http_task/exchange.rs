@@ -41,7 +41,7 @@ pub async fn run(
 
     let mut route = Redirects { query: &connection.additions.query, secrets, left: REDIRECTS_MAX };
     let answer = loop {
-        let answer = connection.send(request.clone()).await;
+        let answer = connection.send(request.clone(), draft.payload_bytes_max).await;
         let answer = answer.map_err(|error| match error {
             NoReply::Network(problem) => socket_error(secrets.redact(&problem)),
             NoReply::Barred(barred) => refuse(barred, task, access),
@@ -58,7 +58,7 @@ pub async fn run(
     if let Some(trace) = trace {
         trace.record_response(request.url.scheme(), &answer.reply, secrets);
     }
-    reply::result(&answer, secrets)
+    reply::result(&answer, secrets, draft.payload_bytes_max)
 }
 
 fn refuse(barred: Barred, task: &Request, access: &Access) -> Fault {

@@ -10,9 +10,7 @@ use stepwell_json::{Object, Value};
 pub const CONTENT_TYPE: HeaderValue = HeaderValue::from_static("application/x-www-form-urlencoded");
 
 /// A name is repeated for each value under it, so a form can be far larger than its JSON.
-fn bytes_max() -> usize {
-    4 * stepwell_json::payload_bytes_max()
-}
+const SIZE_FACTOR: usize = 4;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -32,9 +30,10 @@ pub fn pair(name: &str, value: &str) -> String {
     format!("{}={}", encode(name), encode(value))
 }
 
-/// `None` if the form would pass 1 MiB.
-pub fn pairs(members: &Object, format: ArrayFormat) -> Option<Vec<String>> {
-    let mut form = Form { format, name: String::new(), pairs: Vec::new(), bytes: 0 };
+/// `None` if the form would be over four times the largest payload.
+pub fn pairs(members: &Object, format: ArrayFormat, payload_bytes_max: usize) -> Option<Vec<String>> {
+    let mut form =
+        Form { format, name: String::new(), pairs: Vec::new(), bytes_left: SIZE_FACTOR * payload_bytes_max };
     members.iter().try_for_each(|(name, value)| form.add_under(encode(name), value))?;
     Some(form.pairs)
 }
@@ -49,7 +48,7 @@ struct Form {
     /// Encoded already.
     name: String,
     pairs: Vec<String>,
-    bytes: usize,
+    bytes_left: usize,
 }
 
 impl Form {
@@ -82,8 +81,8 @@ impl Form {
 
     fn push(&mut self, encoded: impl std::fmt::Display) -> Option<()> {
         let pair = format!("{}={encoded}", self.name);
-        self.bytes += pair.len() + 1;
+        self.bytes_left = self.bytes_left.checked_sub(pair.len() + 1)?;
         self.pairs.push(pair);
-        (self.bytes <= bytes_max()).then_some(())
+        Some(())
     }
 }

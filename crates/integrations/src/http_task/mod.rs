@@ -74,7 +74,7 @@ impl HttpTasks {
 
     pub async fn call(&self, request: &Request) -> Result<Payload, Fault> {
         let parameters = Parameters(&request.parameters);
-        let mut draft = Draft::read(parameters, &self.user_agent)?;
+        let mut draft = Draft::read(parameters, &self.user_agent, request.payload_bytes_max)?;
         let (name, id) = connection(parameters)?;
         request.check(|home| [home.connection(name, id)])?;
         let connection = self.connections.get(name).ok_or_else(|| {

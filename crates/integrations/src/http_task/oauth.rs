@@ -99,7 +99,12 @@ impl TokenSource {
             Fault::failed(error, format!("The connection got no OAuth token, so no call was made. {problem}"))
         };
         let (url, headers, body) = (self.url.clone(), self.headers.clone(), self.form.clone().into());
-        let reply = connection.send(HttpRequest { method: Method::POST, url, headers, body }).await;
+        let reply = connection
+            .send(
+                HttpRequest { method: Method::POST, url, headers, body },
+                stepwell_json::AWS_PAYLOAD_BYTES_MAX,
+            )
+            .await;
         let reply = reply.map_err(|problem| fault(UNAVAILABLE, &problem.to_string()))?.reply;
         let fields = stepwell_json::parse(&String::from_utf8_lossy(&reply.body)).unwrap_or_default();
         let text = |name| fields.get(name).and_then(Value::as_str).unwrap_or_default();

@@ -65,10 +65,15 @@ pub struct Draft<'a> {
     headers: HeaderMap,
     /// Set if the body is URL-encoded.
     form: Option<ArrayFormat>,
+    pub payload_bytes_max: usize,
 }
 
 impl<'a> Draft<'a> {
-    pub fn read(parameters: Parameters<'a>, user_agent: &HeaderValue) -> Result<Self, Fault> {
+    pub fn read(
+        parameters: Parameters<'a>,
+        user_agent: &HeaderValue,
+        payload_bytes_max: usize,
+    ) -> Result<Self, Fault> {
         if let Some(UnknownName { path, .. }) = unknown_parameters(parameters.0.value()).next() {
             let field = path.join(".");
             return Err(
@@ -77,11 +82,11 @@ impl<'a> Draft<'a> {
         }
         let mut url = read_endpoint(parameters)?;
         let mut query = Vec::from_iter(url.query().map(str::to_owned));
-        query.extend(read_query(parameters)?);
+        query.extend(read_query(parameters, payload_bytes_max)?);
         set_query(&mut url, &query);
         let mut headers = read_headers(parameters)?;
         headers.entry(USER_AGENT).or_insert_with(|| user_agent.clone());
-        if let Ok(range) = HeaderValue::try_from(format!("bytes=0-{}", stepwell_json::payload_bytes_max())) {
+        if let Ok(range) = HeaderValue::try_from(format!("bytes=0-{payload_bytes_max}")) {
             headers.entry(RANGE).or_insert(range);
         }
         Ok(Self {
@@ -90,6 +95,7 @@ impl<'a> Draft<'a> {
             url,
             headers,
             form: read_form(parameters)?,
+            payload_bytes_max,
         })
     }
 
@@ -129,7 +135,9 @@ impl<'a> Draft<'a> {
         };
         members.extend(added.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into())));
         Ok(Some(match self.form {
-            Some(format) => form::pairs(&members, format).ok_or_else(|| invalid(TOO_BIG))?.join("&"),
+            Some(format) => form::pairs(&members, format, self.payload_bytes_max)
+                .ok_or_else(|| invalid(TOO_BIG))?
+                .join("&"),
             None => Value::from(members).to_string(),
         }))
     }
@@ -176,15 +184,14 @@ pub fn has_credentials(url: &Url) -> bool {
     !url.username().is_empty() || url.password().is_some()
 }
 
-fn read_query(parameters: Parameters) -> Result<Vec<String>, Fault> {
+fn read_query(parameters: Parameters, payload_bytes_max: usize) -> Result<Vec<String>, Fault> {
     let invalid = |rule| parameters.invalid("QueryParameters", rule);
     let Some(given) = parameters.optional("QueryParameters") else { return Ok(Vec::new()) };
     let (mut pairs, mut bytes) = (Vec::new(), 0);
     for part in given.as_array().unwrap_or(std::slice::from_ref(given)) {
         let more = match part {
-            Value::Object(members) => {
-                form::pairs(members, ArrayFormat::Repeat).ok_or_else(|| invalid(TOO_BIG))?
-            }
+            Value::Object(members) => form::pairs(members, ArrayFormat::Repeat, payload_bytes_max)
+                .ok_or_else(|| invalid(TOO_BIG))?,
             Value::String(query) => form_urlencoded::parse(query.trim_start_matches('?').as_bytes())
                 .map(|(name, value)| form::pair(&name, &value))
                 .collect(),

@@ -1,6 +1,6 @@
 //! A response as an HTTP Task's result or error.
 
-use stepwell_json::{Payload, TooBig, Value, payload_bytes_max};
+use stepwell_json::{Payload, TooBig, Value};
 
 use super::secrets::Secrets;
 use crate::outcome::Fault;
@@ -9,7 +9,11 @@ use crate::transport::{CutReply, HttpReply};
 
 const BINARY_TYPES: [&str; 4] = ["application/octet-stream", "image/", "video/", "audio/"];
 
-pub fn result(CutReply { reply, is_cut }: &CutReply, secrets: &Secrets) -> Result<Payload, Fault> {
+pub fn result(
+    CutReply { reply, is_cut }: &CutReply,
+    secrets: &Secrets,
+    bytes_max: usize,
+) -> Result<Payload, Fault> {
     if !reply.status.is_success() {
         let body = secrets.redact(&String::from_utf8_lossy(&reply.body));
         let cause = if body.trim().is_empty() { status_text(reply) } else { &body };
@@ -23,7 +27,7 @@ pub fn result(CutReply { reply, is_cut }: &CutReply, secrets: &Secrets) -> Resul
         )));
     }
     if *is_cut {
-        return Err(TooBig::Size(payload_bytes_max()).into());
+        return Err(TooBig::Size(bytes_max).into());
     }
     let body = std::str::from_utf8(&reply.body)
         .map_err(|error| Fault::Unusable(format!("The response's body is not UTF-8 text: {error}.")))?;
@@ -34,12 +38,15 @@ pub fn result(CutReply { reply, is_cut }: &CutReply, secrets: &Secrets) -> Resul
             values.map(|value| Value::from(secrets.redact(&String::from_utf8_lossy(value.as_bytes()))));
         (name.as_str(), texts.collect::<Vec<_>>().into())
     });
-    Ok(Payload::from_value(Value::object([
-        ("Headers", Value::object(headers)),
-        ("ResponseBody", web::json_or_text(&body)?),
-        ("StatusCode", i64::from(reply.status.as_u16()).into()),
-        ("StatusText", status_text(reply).into()),
-    ]))?)
+    Ok(Payload::from_value(
+        Value::object([
+            ("Headers", Value::object(headers)),
+            ("ResponseBody", web::json_or_text(&body)?),
+            ("StatusCode", i64::from(reply.status.as_u16()).into()),
+            ("StatusText", status_text(reply).into()),
+        ]),
+        bytes_max,
+    )?)
 }
 
 pub fn status_text(reply: &HttpReply) -> &'static str {

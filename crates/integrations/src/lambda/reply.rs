@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use http::StatusCode;
-use stepwell_asl::{Resource, Target};
+use stepwell_asl::Target;
 use stepwell_json::{Object, Payload, Value};
 use uuid::Uuid;
 
-use crate::aws;
 use crate::outcome::Fault;
 use crate::transport::HttpReply;
+use crate::{Request, aws};
 
 pub const FUNCTION_ERROR_HEADER: &str = "x-amz-function-error";
 
@@ -72,15 +72,20 @@ impl Reply {
         Self { status, ..Self::from_binding(FunctionOutput::Result(Payload::restore("null")), request_id) }
     }
 
-    pub fn into_result(self, resource: &Resource) -> Result<Payload, Fault> {
+    pub fn into_result(
+        self,
+        Request { resource, payload_bytes_max, .. }: &Request,
+    ) -> Result<Payload, Fault> {
         let is_direct = resource.target == Target::Function;
         match &self.output {
             _ if matches!(resource.target, Target::Service { sdk: true, .. }) => {
-                Ok(Payload::from_value(self.sdk_result())?)
+                Ok(Payload::from_value(self.sdk_result(), *payload_bytes_max)?)
             }
             FunctionOutput::Error(text) => Err(function_error(text, is_direct)),
             FunctionOutput::Result(payload) if is_direct => Ok(payload.clone()),
-            FunctionOutput::Result(payload) => Ok(Payload::from_value(self.envelope(payload).into())?),
+            FunctionOutput::Result(payload) => {
+                Ok(Payload::from_value(self.envelope(payload).into(), *payload_bytes_max)?)
+            }
         }
     }
 

@@ -48,9 +48,10 @@ impl MockFile {
         state: &str,
         invocation: u32,
         resource: &Resource,
+        payload_bytes_max: usize,
     ) -> Option<Outcome> {
         match self.current() {
-            Ok(mocks) => mocks.outcome(machine, case, state, invocation, resource),
+            Ok(mocks) => mocks.outcome(machine, case, state, invocation, resource, payload_bytes_max),
             Err(error) => Some(Outcome::Unusable(error.to_string())),
         }
     }
@@ -74,6 +75,7 @@ impl Mocks {
         state: &str,
         invocation: u32,
         resource: &Resource,
+        payload_bytes_max: usize,
     ) -> Option<Outcome> {
         let Some(states) = self.test_case(machine, case) else {
             return Some(Outcome::Unusable(format!(
@@ -88,8 +90,8 @@ impl Mocks {
             )))
         });
         let result = entry.and_then(|value| match resource.target {
-            Target::Function => Ok(Payload::from_value(lambda::without_envelope(value))?),
-            _ => Ok(Payload::from_value(value)?),
+            Target::Function => Ok(Payload::from_value(lambda::without_envelope(value), payload_bytes_max)?),
+            _ => Ok(Payload::from_value(value, payload_bytes_max)?),
         });
         Some(Outcome::new(result, resource))
     }

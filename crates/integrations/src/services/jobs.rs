@@ -50,7 +50,9 @@ impl Optimized<'_> {
             Ok(JobState::Running) => return None,
             Ok(JobState::Missing(_)) if age < VISIBILITY_GRACE => return None,
             Ok(JobState::Missing(fault)) => Err(fault),
-            Ok(JobState::Succeeded(description)) => Payload::from_value(description).map_err(Fault::from),
+            Ok(JobState::Succeeded(description)) => {
+                Payload::from_value(description, request.payload_bytes_max).map_err(Fault::from)
+            }
             Ok(JobState::Failed(description)) => {
                 Err(Fault::failed("States.TaskFailed", description.to_string()))
             }
@@ -181,7 +183,7 @@ pub fn vanished(id: &Value) -> Fault {
 /// Whether the next poll would meet the same error.
 fn is_lasting(error: &CallError) -> bool {
     match error {
-        CallError::Invalid(_) | CallError::TooBig => true,
+        CallError::Invalid(_) | CallError::TooBig(_) => true,
         CallError::Task(fault) => fault.is_denial(),
         CallError::Service(_) | CallError::Client(_) => false,
     }

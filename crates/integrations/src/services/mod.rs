@@ -50,7 +50,7 @@ impl<'a> ServiceTask<'a> {
                 task.call(client, request).await.map_err(|error| task.fault(error, &request.parameters))?
             }
         };
-        Ok(Payload::from_value(result)?)
+        Ok(Payload::from_value(result, request.payload_bytes_max)?)
     }
 
     pub fn error_prefix(self) -> &'a str {

@@ -67,7 +67,8 @@ impl<'a> OwnCall<'a> {
             Ok(input) => answer(operation.name(), input.to_string()).await.map_err(refusal),
             Err(error) => Err(error),
         };
-        let result = result(operation, request, output).and_then(|value| Ok(Payload::from_value(value)?));
+        let result = result(operation, request, output)
+            .and_then(|value| Ok(Payload::from_value(value, request.payload_bytes_max)?));
         Outcome::new(result, &request.resource)
     }
 }

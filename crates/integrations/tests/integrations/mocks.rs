@@ -21,7 +21,9 @@ fn open(text: &str) -> Result<(NamedTempFile, Integrations), SetupError> {
 }
 
 fn charge(integrations: &Integrations, invocation: u32, arn: &str) -> Outcome {
-    integrations.mocked("orders", "Sad", "Charge", invocation, &resource(arn)).unwrap()
+    integrations
+        .mocked("orders", "Sad", "Charge", invocation, &resource(arn), stepwell_json::AWS_PAYLOAD_BYTES_MAX)
+        .unwrap()
 }
 
 #[test]
@@ -39,7 +41,17 @@ fn each_invocation_takes_its_entry_however_the_file_was_saved() {
         assert_unusable(charge(&integrations, 3, INVOKE), "'Flaky' has no entry for invocation 3");
         assert_eq!(returned_text(charge(&integrations, 4, INVOKE)), "null");
         assert_unusable(charge(&integrations, 5, INVOKE), "invocation 5");
-        assert_eq!(integrations.mocked("orders", "Sad", "Ship", 0, &resource(INVOKE)), None);
+        assert_eq!(
+            integrations.mocked(
+                "orders",
+                "Sad",
+                "Ship",
+                0,
+                &resource(INVOKE),
+                stepwell_json::AWS_PAYLOAD_BYTES_MAX
+            ),
+            None
+        );
         assert!(integrations.has_test_case("orders", "Sad"));
         assert!(
             !integrations.has_test_case("orders", "Happy") && !integrations.has_test_case("other", "Sad")

@@ -31,6 +31,7 @@ pub fn request(arn: &str, parameters: impl ToString) -> Request {
         parameters: Payload::parse(parameters.to_string()).unwrap(),
         idempotency_key: Uuid::parse_str(KEY).unwrap(),
         traceparent: None,
+        payload_bytes_max: stepwell_json::AWS_PAYLOAD_BYTES_MAX,
         role_arn: None,
         permissions: None,
         execution_arn: EXECUTION.to_owned(),

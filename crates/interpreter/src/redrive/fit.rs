@@ -7,6 +7,7 @@ use stepwell_asl::{Block, Machine, Map, State, StateId, StateKind};
 
 use super::Correction;
 use crate::Execution;
+use crate::SizeLimits;
 use crate::state::{Fan, Frame, Key, Life, Phase, ROOT};
 
 /// What a fix does to the frames.
@@ -25,8 +26,9 @@ impl Execution {
         onto: Option<&Machine>,
         correction: Option<&Correction>,
         now: i64,
+        limits: SizeLimits,
     ) -> Result<Refit, String> {
-        if let Some(reason) = self.standing.redrive_refusal(&self.start, now) {
+        if let Some(reason) = self.standing.redrive_refusal(&self.start, now, limits) {
             return Err(reason.to_owned());
         }
         let mut refit = Refit::default();

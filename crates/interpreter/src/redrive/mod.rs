@@ -14,7 +14,7 @@ use uuid::Uuid;
 pub(crate) use self::fit::Refit;
 pub use self::open_states::{Action, OpenState};
 use crate::stored::plain;
-use crate::{Execution, Standing, Start, Status};
+use crate::{Execution, SizeLimits, Standing, Start, Status};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fix {
@@ -53,8 +53,14 @@ pub struct Plan {
 
 impl Execution {
     /// What a redrive would do. `onto` is the machine of the revision that it would move to.
-    pub fn plan_redrive(&self, onto: Option<&Machine>, correction: Option<&Correction>, now: i64) -> Plan {
-        let (refusal, refit) = match self.check_redrive(onto, correction, now) {
+    pub fn plan_redrive(
+        &self,
+        onto: Option<&Machine>,
+        correction: Option<&Correction>,
+        now: i64,
+        limits: SizeLimits,
+    ) -> Plan {
+        let (refusal, refit) = match self.check_redrive(onto, correction, now, limits) {
             Ok(refit) => (None, refit),
             Err(refusal) => (Some(refusal), Refit::default()),
         };

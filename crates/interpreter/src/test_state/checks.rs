@@ -11,7 +11,13 @@ pub fn invalid(message: impl Into<String>) -> Refusal {
     Refusal::Validation(message.into())
 }
 
-pub fn probe(machine: &Machine, state: &State, start: &Start, test: Test) -> Result<Probe, Refusal> {
+pub fn probe(
+    machine: &Machine,
+    state: &State,
+    start: &Start,
+    test: Test,
+    shown_bytes_max: usize,
+) -> Result<Probe, Refusal> {
     let mock = match test.mock {
         _ if test.mock.is_some() && !can_be_mocked(state) => {
             return Err(invalid(format!(
@@ -49,6 +55,7 @@ pub fn probe(machine: &Machine, state: &State, start: &Start, test: Test) -> Res
     let variables =
         test.variables.map(|text| object(&text).ok_or_else(|| invalid("Variables must be a JSON object")));
     Ok(Probe {
+        shown_bytes_max,
         state: state.id,
         context: context.transpose()?,
         variables: variables.transpose()?.unwrap_or_default(),

@@ -95,13 +95,18 @@ pub enum Checkpoint {
 }
 
 /// `start` is that of a synchronous Express execution. Its `role_arn` is empty if there is none.
-pub fn prepare(machine: Arc<Machine>, start: Arc<Start>, test: Test) -> Result<Execution, Refusal> {
+pub fn prepare(
+    machine: Arc<Machine>,
+    start: Arc<Start>,
+    test: Test,
+    payload_bytes_max: usize,
+) -> Result<Execution, Refusal> {
     let state =
         machine.find(&test.state_name).ok_or_else(|| checks::invalid("State not found in definition"))?;
-    let probe = checks::probe(&machine, state, &start, test)?;
+    let probe = checks::probe(&machine, state, &start, test, (2 * payload_bytes_max).max(4 << 20))?;
     let mut execution = Execution::starting_at(state.id, Arc::clone(&machine), start);
     for (name, value) in probe.variables.clone() {
-        let value = Payload::from_value(value)
+        let value = Payload::from_value(value, payload_bytes_max)
             .map_err(|limit| checks::invalid(format!("Invalid variable '{name}': {limit}")))?;
         execution.variables.assign(Variable { frame: ROOT, name, value }, || execution.ledger.new_key());
     }

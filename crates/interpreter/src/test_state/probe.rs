@@ -1,7 +1,7 @@
 //! What the state under test is told, and what is noted as it runs.
 
 use stepwell_asl::{State, StateId, StateKind};
-use stepwell_json::{Object, Payload, Value, payload_bytes_max, to_text};
+use stepwell_json::{Object, Payload, Value, to_text};
 
 use super::{Checkpoint, Report, TestStatus};
 use crate::fault::Fault;
@@ -10,12 +10,9 @@ use crate::map_run::{Item, items_of};
 use crate::state::{Phase, Tolerance};
 use crate::{Execution, Failure, Status};
 
-/// Data on its way through a state may pass the payload limit, but is not shown past this.
-fn shown_bytes_max() -> usize {
-    (2 * payload_bytes_max()).max(4 << 20)
-}
-
 pub struct Probe {
+    /// Data on its way through a state may pass the payload limit, but is not shown past this.
+    pub(super) shown_bytes_max: usize,
     pub(super) state: StateId,
     pub(super) mock: Option<Result<Payload, Fault>>,
     pub(super) context: Option<Object>,
@@ -65,7 +62,7 @@ impl Probe {
     }
 
     pub fn passed(&mut self, checkpoint: Checkpoint, data: &Value) {
-        if let Ok(text) = to_text(data, shown_bytes_max()) {
+        if let Ok(text) = to_text(data, self.shown_bytes_max) {
             self.noted.inspection.data.insert(checkpoint, text);
         }
     }

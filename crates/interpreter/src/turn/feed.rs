@@ -12,7 +12,7 @@ use super::{Outcome, Runner};
 use crate::fault::{DATA_LIMIT_EXCEEDED, Fault, ITEM_READER_FAILED, Origin};
 use crate::map_run::{Item, Share, Source, items_of};
 use crate::state::{Batching, Frame, Supply};
-use crate::{Execution, Failure, Host, Settings};
+use crate::{Execution, Failure, Host, Settings, SizeLimits};
 
 /// Evaluates against a copy of the parent, which nothing can change while its frame waits.
 pub struct Feed {
@@ -21,15 +21,16 @@ pub struct Feed {
     input: Option<Data>,
     index: u32,
     batcher: Batcher,
+    limits: SizeLimits,
 }
 
 impl Feed {
     /// `None` if the frame no longer waits for `run`.
-    pub fn new(mut parent: Execution, frame: i64, run: Uuid) -> Option<Self> {
+    pub fn new(mut parent: Execution, frame: i64, run: Uuid, limits: SizeLimits) -> Option<Self> {
         let frame = parent.frames.take(frame)?;
         let batcher =
             Batcher::new(frame.awaited_run().filter(|awaited| awaited.run == run)?.batching.clone());
-        Some(Self { parent, frame, input: None, index: 0, batcher })
+        Some(Self { parent, frame, input: None, index: 0, batcher, limits })
     }
 
     pub fn source(&self) -> Result<Source, Failure> {
@@ -48,10 +49,11 @@ impl Feed {
 
     /// Takes the next item, and gives a child's input if that completes one.
     pub fn push(&mut self, item: &Item, now: i64, host: &mut dyn Host) -> Result<Option<Share>, Failure> {
-        let Self { parent, frame, input, index, batcher } = self;
+        let Self { parent, frame, input, index, batcher, limits } = self;
         let machine = Arc::clone(&parent.machine);
         let StateKind::Map(map) = &machine[frame.state].kind else { return Ok(None) };
-        let mut runner = Runner::new(parent, &machine, now, Settings::default(), host);
+        let mut runner =
+            Runner::new(parent, &machine, now, Settings { limits: *limits, ..Settings::default() }, host);
         let share = (|| {
             let input = match input {
                 Some(input) => input,
@@ -131,7 +133,8 @@ impl Batcher {
         let batch_input = batching.input.as_ref().map(|input| ("BatchInput", input.value().clone()));
         let batch =
             Value::object(batch_input.into_iter().chain([("Items", mem::take(&mut self.items).into())]));
-        let input = Payload::from_value(batch)
+        // Its size was checked item by item.
+        let input = Payload::from_value(batch, usize::MAX)
             .map_err(|limit| too_large(format!("A batch is too large: {limit}.")))?;
         Ok(Some(Share { input, items }))
     }

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use stepwell_asl::{Catcher, Flow, Path, ReferencePath, Template};
-use stepwell_json::{Payload, TooBig, Value, payload_bytes_max};
+use stepwell_json::{Payload, TooBig, Value};
 
 use super::queries::Extra;
 use super::{Outcome, Problem, Runner};
 use crate::data_flow::Field;
 use crate::fault::{DATA_LIMIT_EXCEEDED, Fault, Origin};
 use crate::history::Assignments;
-use crate::limits::variable_bytes_max;
 use crate::state::Frame;
 use crate::test_state::Checkpoint;
 
@@ -147,22 +146,22 @@ impl Runner<'_> {
 
     fn assignments(&mut self, frame: &Frame, values: &Value) -> Outcome<Assignments> {
         let mut assigned = Assignments::new();
-        let mut bytes_left = payload_bytes_max();
+        let mut bytes_left = self.settings.limits.payload_bytes;
         for (name, value) in values.as_object().into_iter().flatten() {
-            let value = Payload::from_value_within(value.clone(), bytes_left).map_err(|_| {
+            let value = Payload::from_value(value.clone(), bytes_left).map_err(|_| {
                 self.data_limit(
                     frame,
                     &format!(
                         "The variables in one Assign field exceed the maximum size of {} KiB.",
-                        payload_bytes_max() / 1024
+                        self.settings.limits.payload_bytes / 1024
                     ),
                 )
             })?;
             bytes_left -= value.text().len();
             assigned.push((Arc::clone(name), value));
         }
-        self.work += payload_bytes_max() - bytes_left;
-        if self.execution.variables.bytes_with(frame.key, &assigned) > variable_bytes_max() {
+        self.work += self.settings.limits.payload_bytes - bytes_left;
+        if self.execution.variables.bytes_with(frame.key, &assigned) > self.settings.limits.variable_bytes() {
             let cause = "The execution's variables exceed the maximum total size of 10 MiB.";
             return Err(self.data_limit(frame, cause).into());
         }
@@ -177,13 +176,13 @@ impl Runner<'_> {
 
     /// A computed string that goes into the history.
     pub(super) fn bounded_text(&self, frame: &Frame, text: &str) -> Outcome<String> {
-        if text.len() > payload_bytes_max() {
+        if text.len() > self.settings.limits.payload_bytes {
             return Err(self
                 .data_limit(
                     frame,
                     &format!(
                         "A field's value exceeds the maximum size of {} KiB.",
-                        payload_bytes_max() / 1024
+                        self.settings.limits.payload_bytes / 1024
                     ),
                 )
                 .into());
@@ -194,7 +193,7 @@ impl Runner<'_> {
     fn write_payload(&mut self, data: Data) -> Result<Payload, TooBig> {
         let payload = match data {
             Data::Text(payload) => payload,
-            Data::Tree(value) => Payload::from_value(value)?,
+            Data::Tree(value) => Payload::from_value(value, self.settings.limits.payload_bytes)?,
         };
         self.work += payload.text().len();
         Ok(payload)

@@ -27,7 +27,6 @@ use self::lifecycle::Closing;
 pub use self::retrace::Stretch;
 use crate::fault::{DATA_LIMIT_EXCEEDED, Fault};
 use crate::history::{Details, Setback};
-use crate::limits::{events_max, frame_bytes_max};
 use crate::state::{Frame, Key, Phase, ROOT};
 use crate::{Event, Execution, Failure, Host, Kind, Observation, Settings, Status, Step, Stimulus, Turn};
 
@@ -190,10 +189,10 @@ impl<'a> Runner<'a> {
         let previous_event = frame.previous_event;
         self.execution.frames.put(frame);
         self.turn.changed = true;
-        if self.execution.frames.bytes() > frame_bytes_max() {
+        if self.execution.frames.bytes() > self.settings.limits.frame_bytes() {
             let cause = format!(
                 "The execution's branches and iterations hold more than {} bytes of data.",
-                frame_bytes_max()
+                self.settings.limits.frame_bytes()
             );
             self.close_soon(Closing::Failed(Failure::new(DATA_LIMIT_EXCEEDED, cause), previous_event));
         }
@@ -258,10 +257,13 @@ impl<'a> Runner<'a> {
     /// If there is none, the execution is about to fail.
     fn has_room_for_event(&mut self) -> bool {
         let count = self.execution.standing.event_count;
-        let has_room = self.execution.start.kind != Kind::Standard || count < events_max() - 1;
+        let has_room =
+            self.execution.start.kind != Kind::Standard || count < self.settings.limits.history_events - 1;
         if !has_room {
-            let cause =
-                format!("The execution reached the maximum number of history events ({}).", events_max());
+            let cause = format!(
+                "The execution reached the maximum number of history events ({}).",
+                self.settings.limits.history_events
+            );
             self.close_soon(Closing::Failed(Fault::runtime(cause).failure, count));
         }
         has_room

@@ -37,6 +37,7 @@ pub struct Queries<'a> {
     view: View<'a>,
     host: &'a mut dyn Host,
     work: &'a mut usize,
+    payload_bytes_max: usize,
 }
 
 struct View<'a> {
@@ -50,7 +51,12 @@ struct View<'a> {
 impl Runner<'_> {
     pub(super) fn queries<'q>(&'q mut self, frame: &'q Frame, extra: Extra<'q>) -> Queries<'q> {
         let view = View { execution: self.execution, frame, extra, now: self.now, context: OnceLock::new() };
-        Queries { view, host: self.host, work: &mut self.work }
+        Queries {
+            view,
+            host: self.host,
+            work: &mut self.work,
+            payload_bytes_max: self.settings.limits.payload_bytes,
+        }
     }
 }
 
@@ -86,6 +92,10 @@ impl Environment for Queries<'_> {
         self.view.drew(self.host.query_random())
     }
 
+    fn payload_bytes_max(&self) -> usize {
+        self.payload_bytes_max
+    }
+
     /// Nearly every expression is quick. One that is not starts again, away from other executions.
     fn evaluate(&mut self, expression: &Expression) -> Result<Option<Value>, EvaluationError> {
         let view = &self.view;
@@ -98,7 +108,7 @@ impl Environment for Queries<'_> {
             self.host.run_heavy(&mut || {
                 result = expression.evaluate(
                     &mut Bindings { view, random: || generator.next_u64() },
-                    Budget::FULL.fit_for(stepwell_json::payload_bytes_max()),
+                    Budget::FULL.fit_for(self.payload_bytes_max),
                 );
             });
         }

@@ -61,8 +61,12 @@ impl<'a> Runner<'a> {
         let note = fix.as_ref().map(|fix| fix.note.clone());
         let Fix { onto, correction, .. } = fix.unwrap_or_default();
         let machine = onto.as_ref().map(|onto| self.machine_of(onto)).transpose()?;
-        let Refit { states, reentered, corrected } =
-            self.execution.check_redrive(machine.map(Arc::as_ref), correction.as_ref(), self.now)?;
+        let Refit { states, reentered, corrected } = self.execution.check_redrive(
+            machine.map(Arc::as_ref),
+            correction.as_ref(),
+            self.now,
+            self.settings.limits,
+        )?;
 
         for key in reentered {
             let is_corrected = corrected.as_ref().is_some_and(|(corrected, _)| *corrected == key);

@@ -125,7 +125,7 @@ fn each_refusal_gives_its_reason() {
         ),
     ];
     for (standing, day, expected) in cases {
-        assert_eq!(standing.redrive_refusal(&start, STARTED_AT + day * DAY), expected);
+        assert_eq!(standing.redrive_refusal(&start, STARTED_AT + day * DAY, Default::default()), expected);
     }
 }
 

@@ -14,6 +14,7 @@ fn test(state: Value, input: Value, test: Test) -> Result<Report, Refusal> {
         run.machine.clone(),
         run.execution.start().clone(),
         Test { state_name: "A".into(), ..test },
+        stepwell_json::AWS_PAYLOAD_BYTES_MAX,
     )?;
     run.finish(echoed);
     Ok(test_state::report(&run.execution).unwrap())

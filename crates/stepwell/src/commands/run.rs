@@ -10,11 +10,11 @@ use std::time::Instant;
 use futures_util::StreamExt;
 use miette::{IntoDiagnostic, Result, bail, miette};
 use stepwell_asl::MachineType;
-use stepwell_client::proto::history_event::Details;
-use stepwell_client::proto::{
+use stepwell_engine::{Engine, check_name};
+use stepwell_proto::proto::history_event::Details;
+use stepwell_proto::proto::{
     CreateStateMachineRequest, HistoryEvent, StartExecutionRequest, WatchExecutionRequest,
 };
-use stepwell_engine::{Engine, check_name};
 use stepwell_store::SqlStore;
 
 use super::StopSignals;

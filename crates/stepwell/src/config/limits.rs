@@ -2,8 +2,8 @@
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, value_parser};
-use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, set_history_limit};
-use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX, set_payload_limit};
+use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, SizeLimits};
+use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX};
 
 pub const HIGHEST_PAYLOAD_LIMIT: u64 = HIGHEST_PAYLOAD_BYTES_MAX as u64;
 
@@ -21,8 +21,10 @@ pub struct LimitArguments {
 
 impl LimitArguments {
     /// For a command that has no cluster to take them from.
-    pub fn apply(&self) {
-        set_payload_limit(self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX));
-        set_history_limit(self.max_history_events.unwrap_or(AWS_EVENTS_MAX));
+    pub fn stated_or_aws(&self) -> SizeLimits {
+        SizeLimits {
+            payload_bytes: self.max_payload_bytes.unwrap_or(AWS_PAYLOAD_BYTES_MAX),
+            history_events: self.max_history_events.unwrap_or(AWS_EVENTS_MAX),
+        }
     }
 }

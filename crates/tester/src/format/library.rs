@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use stepwell_asl::MachineType;
 use stepwell_integrations::Mocks as LocalMocks;
+use stepwell_interpreter::SizeLimits;
 use stepwell_json::Value;
 
 use crate::definition::Definition;
@@ -13,6 +14,7 @@ use crate::document::{Document, Field, ReadFile, Reading};
 
 pub struct Library {
     pub read_file: ReadFile,
+    pub limits: SizeLimits,
     pub definitions: Vec<Rc<Definition>>,
     /// By canonical path, and whether it is Express.
     definition_files: HashMap<(PathBuf, bool), Rc<Definition>>,
@@ -24,6 +26,7 @@ pub struct Library {
 pub struct Folder<'a> {
     pub test_file: &'a Path,
     pub read_file: ReadFile,
+    pub limits: SizeLimits,
 }
 
 impl Folder<'_> {
@@ -47,14 +50,15 @@ impl Folder<'_> {
     }
 
     pub fn value(self, field: Field<'_>) -> Reading<Value> {
-        self.read(field, |path, text| Ok(Document::parse(path, text)?.root().value()))
+        self.read(field, |path, text| Ok(Document::parse(path, text, self.limits)?.root().value()))
     }
 }
 
 impl Library {
-    pub fn new(read_file: ReadFile) -> Self {
+    pub fn new(read_file: ReadFile, limits: SizeLimits) -> Self {
         Self {
             read_file,
+            limits,
             definitions: Vec::new(),
             definition_files: HashMap::new(),
             mock_files: HashMap::new(),

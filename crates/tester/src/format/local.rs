@@ -48,7 +48,13 @@ impl LocalCase {
     }
 
     /// `None` if the case does not mock the state.
-    pub fn outcome(&self, state: &str, invocation: u32, resource: &Resource) -> Option<Outcome> {
-        self.mocks.outcome(&self.machine, &self.name, state, invocation, resource)
+    pub fn outcome(
+        &self,
+        state: &str,
+        invocation: u32,
+        resource: &Resource,
+        payload_bytes_max: usize,
+    ) -> Option<Outcome> {
+        self.mocks.outcome(&self.machine, &self.name, state, invocation, resource, payload_bytes_max)
     }
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use stepwell_asl::MachineType;
 use stepwell_integrations::Mocks as LocalMocks;
-use stepwell_interpreter::Failure;
+use stepwell_interpreter::{Failure, SizeLimits};
 use stepwell_json::Payload;
 
 pub use self::context::Context;
@@ -62,6 +62,7 @@ pub struct Test {
     pub stop: Option<(i64, Failure)>,
     pub redrives: u32,
     pub expect: Expectations,
+    pub limits: SizeLimits,
 }
 
 /// What the top of the file gives each of its tests.
@@ -85,7 +86,7 @@ pub fn read_tests(
     let required = |key| keys.get(key).ok_or_else(|| root.problem(format!("a test file needs `{key}`")));
     let (source, listed) = (required("definition")?, required("tests")?);
     let machine_type = keys.read("type", machine_type)?.unwrap_or(MachineType::Standard);
-    let folder = Folder { test_file: &document.path, read_file: library.read_file };
+    let folder = Folder { test_file: &document.path, read_file: library.read_file, limits: library.limits };
     let definition = library.definition(folder, source, machine_type)?;
     let named_after = source.as_text().map_or(&*document.path, Path::new);
     let shared = Shared {
@@ -132,6 +133,7 @@ impl Shared<'_> {
             stop: keys.read("stop", stop)?,
             redrives: keys.read("redrives", |count| redrives(count, &definition))?.unwrap_or(0),
             expect: Expectations::read(keys.get("expect"), at, &definition)?,
+            limits: self.folder.limits,
             context,
             definition,
         })
@@ -149,7 +151,7 @@ fn machine_type(field: Field<'_>) -> Reading<MachineType> {
 fn input(keys: &Keys<'_>, folder: Folder<'_>) -> Reading<Option<Payload>> {
     let Some(field) = keys.one_of(&["input", "inputFile"])? else { return Ok(None) };
     let value = if field.name == "input" { field.value() } else { folder.value(field)? };
-    Payload::from_value(value).map(Some).map_err(|limit| {
+    Payload::from_value(value, folder.limits.payload_bytes).map(Some).map_err(|limit| {
         field.problem(format!("the input is too large: {limit}. --max-payload-bytes raises that"))
     })
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 use chrono::{DateTime, SecondsFormat};
 use serde_json::Value as Wire;
 use stepwell_asl::MachineType;
-use stepwell_interpreter::Failure;
+use stepwell_interpreter::{Failure, SizeLimits};
 use stepwell_json::{Payload, Value};
 
 use self::history::History;
@@ -58,6 +58,7 @@ pub fn record(
     path: &Path,
     definition_file: Option<&str>,
     read_file: crate::ReadFile,
+    limits: SizeLimits,
 ) -> Result<Recorded, String> {
     let definition = Definition::of_json(String::new(), &recording.definition, MachineType::Standard)?;
     let history = History::read(recording, &definition);
@@ -69,7 +70,9 @@ pub fn record(
         Value::object([("definition", source.clone()), ("tests", vec![test].into())])
     };
 
-    let playback = Playback::search(&history, &definition, &|mocks| file(&source, vec![("mocks", mocks)]))?;
+    let playback = Playback::search(&history, &definition, &|mocks| {
+        playback::read_test(&file(&source, vec![("mocks", mocks)]), limits)
+    })?;
     let source = definition_file.map_or(source, Value::from);
     let write = |has_arguments| {
         let (expect, notes) = expectations::write(&history, &definition, &playback, has_arguments);
@@ -77,10 +80,10 @@ pub fn record(
         text::write(&file(&source, members), path).map(|text| Recorded { text, notes })
     };
     let mut recorded = write(true)?;
-    if recorded.text.len() > file_bytes_max() {
+    if recorded.text.len() > file_bytes_max(limits) {
         recorded = write(false)?;
     }
-    let reports = Tester::new(read_file, PATIENCE).run_text(path, &recorded.text, &|_| true);
+    let reports = Tester::new(read_file, PATIENCE, limits).run_text(path, &recorded.text, &|_| true);
     let reports =
         reports.map_err(|problem| format!("the test of `{name}` could not be read back: {problem}"))?;
     match reports.iter().flat_map(|report| &report.findings).next() {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use stepwell_asl::{StateId, StateKind};
+use stepwell_interpreter::SizeLimits;
 use stepwell_json::Value;
 use uuid::fmt::Hyphenated;
 use uuid::{Builder, Uuid};
@@ -42,16 +43,16 @@ pub enum Likeness {
 }
 
 impl Playback {
-    /// `file` makes a test file of the mocks.
+    /// `test_with` makes a test of the mocks.
     pub fn search(
         history: &History,
         definition: &Definition,
-        file: &dyn Fn(Value) -> Value,
+        test_with: &dyn Fn(Value) -> Result<Test, String>,
     ) -> Result<Self, String> {
         let mut best: Option<Self> = None;
         'search: for timing in [Timing::Coarse, Timing::Exact, Timing::Raced] {
             let mocks = mocks::write(history, definition, timing);
-            let (mut test, began_at) = (read_test(&file(mocks.clone()))?, Instant::now());
+            let (mut test, began_at) = (test_with(mocks.clone())?, Instant::now());
             for seed in 0..SEEDS_MAX {
                 test.seed = seed;
                 let (uuids, trace) = run_with_real_uuids(&mut test, history);
@@ -97,16 +98,17 @@ impl Playback {
     }
 }
 
-fn read_test(file: &Value) -> Result<Test, String> {
+pub fn read_test(file: &Value, limits: SizeLimits) -> Result<Test, String> {
     let text = file.to_string();
-    if text.len() > file_bytes_max() {
+    if text.len() > file_bytes_max(limits) {
         return Err(format!(
             "the execution has more data than the {} bytes that a test file may hold. Raise --max-payload-bytes",
-            file_bytes_max()
+            file_bytes_max(limits)
         ));
     }
-    let document = Document::parse(Path::new("the test"), &text)?;
-    let mut library = Library::new(|path| Err(format!("{} is not part of the recording", path.display())));
+    let document = Document::parse(Path::new("the test"), &text, limits)?;
+    let mut library =
+        Library::new(|path| Err(format!("{} is not part of the recording", path.display())), limits);
     let tests = read_tests(&document, &mut library, &|_| true).map_err(|problem| problem.message)?;
     tests.into_iter().next().ok_or("the recording has no test")?.1.map_err(|problem| problem.message)
 }

@@ -144,7 +144,12 @@ impl World<'_> {
         let member = &mut self.members[index];
         let was_open = member.execution.standing().status == Status::Running;
         self.watcher.outer_items.clone_from(&member.items);
-        let mut turn = member.execution.turn(stimuli, now, Settings::default(), &mut self.watcher);
+        let mut turn = member.execution.turn(
+            stimuli,
+            now,
+            Settings { limits: self.test.limits, ..Settings::default() },
+            &mut self.watcher,
+        );
         let (deadline, old_slot) = (member.execution.deadline(), member.wake_up);
 
         // An activity task that this same turn gave up was never seen by a worker.

@@ -64,7 +64,12 @@ impl World<'_> {
     fn local_reply(&mut self, member: usize, call: &Sighting, task: &Task) -> Reading<Option<Reply>> {
         let Some(case) = &self.test.local_case else { return Ok(None) };
         let made = self.members[member].invocations.entry(call.state).or_default();
-        let outcome = case.outcome(self.test.definition.name(call.state), *made, &task.resource);
+        let outcome = case.outcome(
+            self.test.definition.name(call.state),
+            *made,
+            &task.resource,
+            self.test.limits.payload_bytes,
+        );
         *made = made.saturating_add(1);
         let ending = match outcome {
             None => return Ok(None),

@@ -55,7 +55,7 @@ fn an_express_loop_is_ended_in_real_time() {
     let file = "type: EXPRESS\ntests: [{name: t}]\ndefinition: {StartAt: A, States: {A: {Type: Pass, Next: B}, C: {Type: Succeed},
         B: {Type: Choice, Choices: [{Variable: $.x, IsPresent: true, Next: C}], Default: A}}}";
     let read = |path: &std::path::Path| Ok(std::fs::read_to_string(path).unwrap());
-    let mut tester = stepwell_tester::Tester::new(read, std::time::Duration::ZERO);
+    let mut tester = stepwell_tester::Tester::new(read, std::time::Duration::ZERO, Default::default());
     let said = complaints(run_files(&mut tester, &[("a.test.yaml", file)]));
     assert!(said.contains("seconds of real time") && said.contains("a loop with no exit"), "{said}");
 }

@@ -9,7 +9,7 @@ const FUNCTION: &str = "arn:aws:lambda:us-east-1:123456789012:function:work";
 pub fn tester() -> Tester {
     let read =
         |path: &Path| std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()));
-    Tester::new(read, Duration::from_secs(600))
+    Tester::new(read, Duration::from_secs(600), Default::default())
 }
 
 /// Runs the first of the files.

@@ -59,7 +59,8 @@ impl Intrinsic {
     }
 
     pub fn evaluate(&self, input: &Value, environment: &mut dyn Environment) -> Result<Value, QueryError> {
-        self.evaluate_within(input, environment, &mut Work::new())
+        let mut work = Work::allowed_in(environment);
+        self.evaluate_within(input, environment, &mut work)
     }
 
     pub(super) fn evaluate_within(

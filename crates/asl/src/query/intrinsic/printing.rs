@@ -1,6 +1,6 @@
 //! Values as text, in the ways of AWS's intrinsic functions, which are Java's.
 
-use stepwell_json::{Number, TooBig, Value, payload_bytes_max};
+use stepwell_json::{Number, TooBig, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
@@ -10,12 +10,12 @@ pub(super) enum Style {
 }
 
 impl Style {
-    pub fn text_of(self, value: &Value) -> Result<String, TooBig> {
+    pub fn text_of(self, value: &Value, payload_bytes_max: usize) -> Result<String, TooBig> {
         let mut text = String::new();
-        self.write(value, &mut text).map(|()| text)
+        self.write(value, &mut text, payload_bytes_max).map(|()| text)
     }
 
-    pub fn write(self, value: &Value, text: &mut String) -> Result<(), TooBig> {
+    pub fn write(self, value: &Value, text: &mut String, payload_bytes_max: usize) -> Result<(), TooBig> {
         let (comma, colon) = if self == Self::Json { (",", ":") } else { (", ", "=") };
         match value {
             Value::String(string) if self == Self::Collections => text.push_str(string),
@@ -24,7 +24,7 @@ impl Style {
                 text.push('[');
                 for (index, item) in items.iter().enumerate() {
                     text.push_str(if index > 0 { comma } else { "" });
-                    self.write(item, text)?;
+                    self.write(item, text, payload_bytes_max)?;
                 }
                 text.push(']');
             }
@@ -32,16 +32,16 @@ impl Style {
                 text.push('{');
                 for (index, (key, member)) in members.iter().enumerate() {
                     text.push_str(if index > 0 { comma } else { "" });
-                    self.write(&Value::String(key.clone()), text)?;
+                    self.write(&Value::String(key.clone()), text, payload_bytes_max)?;
                     text.push_str(colon);
-                    self.write(member, text)?;
+                    self.write(member, text, payload_bytes_max)?;
                 }
                 text.push('}');
             }
             scalar => text.push_str(&scalar.to_string()),
         }
         // A result may outgrow a payload on its way into another function, but not by much.
-        let bytes_max = 4 * payload_bytes_max();
+        let bytes_max = 4 * payload_bytes_max;
         if text.len() > bytes_max { Err(TooBig::Size(bytes_max)) } else { Ok(()) }
     }
 }

@@ -27,7 +27,11 @@ pub(super) fn format(call: &mut Call<'_>) -> Outcome {
     let mut text = String::new();
     for (position, piece) in pieces.iter().enumerate() {
         if position > 0 {
-            Style::Collections.write(call.value(position), &mut text)?;
+            Style::Collections.write(
+                call.value(position),
+                &mut text,
+                call.environment.payload_bytes_max(),
+            )?;
         }
         text.push_str(piece);
     }
@@ -35,7 +39,7 @@ pub(super) fn format(call: &mut Call<'_>) -> Outcome {
 }
 
 pub(super) fn json_to_string(call: &mut Call<'_>) -> Outcome {
-    Ok(Style::Json.text_of(call.value(0))?.into())
+    Ok(Style::Json.text_of(call.value(0), call.environment.payload_bytes_max())?.into())
 }
 
 pub(super) fn string_to_json(call: &mut Call<'_>) -> Outcome {
@@ -75,7 +79,7 @@ pub(super) fn base64_decode(call: &mut Call<'_>) -> Outcome {
 pub(super) fn hash(call: &mut Call<'_>) -> Outcome {
     let data = match call.value(0) {
         Value::String(text) => text.to_string(),
-        other => Style::Json.text_of(other)?,
+        other => Style::Json.text_of(other, call.environment.payload_bytes_max())?,
     };
     let data = within_limit(&data)?;
     call.work.spend_on_text(data)?;

@@ -125,7 +125,8 @@ impl Path {
 
     /// Selects, and words a miss as AWS does for `InputPath` and its like.
     pub fn select(&self, input: &Value, environment: &mut dyn Environment) -> Result<Value, QueryError> {
-        self.look_up(input, environment, &mut Work::new())?.map_err(|miss| self.invalid(&miss))
+        let mut work = Work::allowed_in(environment);
+        self.look_up(input, environment, &mut work)?.map_err(|miss| self.invalid(&miss))
     }
 
     /// Selects, and names a miss as AWS does for `ItemsPath`.
@@ -134,7 +135,8 @@ impl Path {
         input: &Value,
         environment: &mut dyn Environment,
     ) -> Result<Value, QueryError> {
-        self.look_up(input, environment, &mut Work::new())?.map_err(|miss| {
+        let mut work = Work::allowed_in(environment);
+        self.look_up(input, environment, &mut work)?.map_err(|miss| {
             let Miss::At { step, document } = &miss else { return self.invalid(&miss) };
             let step = match self.leading_keys().get(*step) {
                 Some(Key::Name(name)) => format!("\"{name}\""),
@@ -160,7 +162,8 @@ impl Path {
         input: &Value,
         environment: &mut dyn Environment,
     ) -> Result<Value, QueryError> {
-        self.select_within(field, input, environment, &mut Work::new())
+        let mut work = Work::allowed_in(environment);
+        self.select_within(field, input, environment, &mut work)
     }
 
     pub(super) fn select_within(

@@ -1,9 +1,9 @@
 //! The stored form of a bulk job. As with every document, add only fields that have a default.
 
 use serde::{Deserialize, Serialize};
-use stepwell_client::proto::{self, BulkAction, BulkCounts, BulkJobStatus, ExecutionFilter};
-use stepwell_client::timestamp;
 use stepwell_interpreter::{Failure, Status};
+use stepwell_proto::proto::{self, BulkAction, BulkCounts, BulkJobStatus, ExecutionFilter};
+use stepwell_proto::timestamp;
 use stepwell_store::Place;
 use uuid::Uuid;
 

@@ -4,8 +4,8 @@
 //! count at the same time agree. Parts are large, and go round the catalog's cache.
 
 use serde::{Deserialize, Serialize};
-use stepwell_client::proto::BulkCounts;
 use stepwell_interpreter::Status;
+use stepwell_proto::proto::BulkCounts;
 use stepwell_store::{ExecutionRecord, Listed, Place};
 
 use crate::catalog::{Document, from_bytes};

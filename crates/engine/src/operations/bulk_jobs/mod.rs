@@ -9,10 +9,10 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, BulkAction, BulkJobStatus, ExecutionFilter, ExecutionStatus};
-use stepwell_client::timestamp;
 use stepwell_interpreter::Failure;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, BulkAction, BulkJobStatus, ExecutionFilter, ExecutionStatus};
+use stepwell_proto::timestamp;
 use uuid::{Builder, Uuid};
 
 use self::document::{Job, Position, Unfinished};

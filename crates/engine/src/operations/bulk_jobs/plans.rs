@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, BulkCounts, ExecutionFilter};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, BulkCounts, ExecutionFilter};
 use uuid::Uuid;
 
 use super::document::{Plan, Unfinished, statuses_for};

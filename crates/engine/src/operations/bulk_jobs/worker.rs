@@ -4,8 +4,8 @@
 //! sent again. Each request holds the redrive count that the job saw, so a second one changes nothing.
 
 use futures_util::future::{join_all, try_join_all};
-use stepwell_client::proto::{BulkAction, BulkJobStatus, BulkRefusal, FixDetails};
 use stepwell_interpreter::{Stimulus, Verdict};
+use stepwell_proto::proto::{BulkAction, BulkJobStatus, BulkRefusal, FixDetails};
 use stepwell_store::{ExecutionRecord, RUNNING};
 
 use super::document::{Chosen, Job, Position, Unfinished};

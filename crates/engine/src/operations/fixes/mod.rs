@@ -5,11 +5,11 @@ mod plan;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, FixDetails};
-use stepwell_client::timestamp;
 use stepwell_interpreter::Stimulus;
 use stepwell_interpreter::redrive::{Correction, Fix, Onto};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, FixDetails};
+use stepwell_proto::timestamp;
 use stepwell_store::ExecutionRecord;
 
 use super::executions::{check_client_token, not_redrivable};
@@ -62,7 +62,7 @@ impl Engine {
         &self,
         request: proto::RedriveOntoFixRequest,
     ) -> Result<proto::RedriveOntoFixResponse, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         check_client_token(request.client_token())?;
         let mut record = self.execution_record(&request.execution_arn).await?;
         let proposal = self.read_fix(&record, request.fix.unwrap_or_default()).await?;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use stepwell_asl::Machine;
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, RedriveAction};
 use stepwell_interpreter::Kind;
 use stepwell_interpreter::redrive::{Action, OpenState, Plan};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, RedriveAction};
 use stepwell_store::ExecutionRecord;
 
 use super::{Proposal, note_move};
@@ -29,7 +29,7 @@ impl Engine {
         &self,
         request: proto::PlanRedriveRequest,
     ) -> Result<proto::PlanRedriveResponse, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         let record = self.execution_record(&request.execution_arn).await?;
         let mut proposal = self.read_fix(&record, request.fix.unwrap_or_default()).await?;
         let obstacle = match self.check_may_redrive(&record).await {
@@ -69,7 +69,12 @@ impl Engine {
             note_move(&mut proposal.details, destination, &from, &to);
             machine = Some(Arc::clone(&to.machine));
         }
-        let plan = execution.plan_redrive(machine.as_deref(), proposal.correction.as_ref(), self.clock.now());
+        let plan = execution.plan_redrive(
+            machine.as_deref(),
+            proposal.correction.as_ref(),
+            self.clock.now(),
+            self.limits(),
+        );
         let misfit_of_child = match machine.filter(|_| plan.refusal.is_none()) {
             Some(machine) => self.misfit_of_child(&plan, &machine).await?,
             None => None,
@@ -90,7 +95,7 @@ impl Engine {
                 for child in self.children(id, Some(status), 0..run.started(), false, left).await? {
                     left -= 1;
                     let Some(child) = self.read_execution(child.id(id)).await? else { continue };
-                    let refusal = |onto| child.plan_redrive(onto, None, now).refusal;
+                    let refusal = |onto| child.plan_redrive(onto, None, now, self.limits()).refusal;
                     if let (None, Some(reason)) = (refusal(None), refusal(Some(machine))) {
                         return Ok(Some(format!("{reason} (in the child {})", child.start().execution_arn)));
                     }

@@ -5,10 +5,10 @@ mod order;
 
 use std::sync::Arc;
 
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, IncludedData};
-use stepwell_client::timestamp;
 use stepwell_interpreter::{Kind, Parent, Standing, Start, Status};
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, IncludedData};
+use stepwell_proto::timestamp;
 use uuid::Uuid;
 
 use self::order::{Express, Order};
@@ -56,7 +56,7 @@ impl Engine {
         &self,
         request: proto::StartSyncExecutionRequest,
     ) -> Result<proto::StartSyncExecutionResponse, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         let (included_data, keeps_history) = (request.included_data(), request.keep_history());
         let proto::StartSyncExecutionRequest { state_machine_arn, name, input, trace_header, .. } = request;
         let request = proto::StartExecutionRequest { state_machine_arn, name, input, trace_header };
@@ -73,7 +73,7 @@ impl Engine {
         // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
         let billed_ms =
             duration_ms.saturating_sub(BILLED_STEP_MS / 2).max(1).next_multiple_of(BILLED_STEP_MS);
-        let described = describe(&start, standing, included_data, self.clock.now());
+        let described = describe(&start, standing, included_data, self.clock.now(), self.limits());
         Ok(proto::StartSyncExecutionResponse {
             execution_arn: described.execution_arn,
             state_machine_arn: described.state_machine_arn,
@@ -110,7 +110,7 @@ impl Engine {
         } else {
             (Arc::clone(&new.start), self.run_synchronously(new).await?)
         };
-        let execution = describe(&start, standing, IncludedData::AllData, self.clock.now());
+        let execution = describe(&start, standing, IncludedData::AllData, self.clock.now(), self.limits());
         Ok(proto::RunExecutionResponse { execution: Some(execution) })
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stepwell_client::limits::{Limited, Violations};
-use stepwell_client::proto::StartExecutionRequest;
 use stepwell_interpreter::{Kind, Parent, Start};
 use stepwell_json::Payload;
+use stepwell_proto::limits::{Limited, Violations};
+use stepwell_proto::proto::StartExecutionRequest;
 use uuid::Uuid;
 
 use crate::catalog::{MachineDocument, Stored};
@@ -49,7 +49,7 @@ impl Engine {
         request: &'a StartExecutionRequest,
         express: Express,
     ) -> Result<Order<'a>, ApiError> {
-        request.check_limits()?;
+        request.check_limits_within(self.limits().payload_bytes)?;
         if !request.trace_header().is_ascii() {
             return Err(Violations::of_pattern("traceHeader", request.trace_header(), r"\p{ASCII}*").into());
         }

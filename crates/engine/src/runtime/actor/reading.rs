@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use stepwell_interpreter::{Execution, Head, Kind, Stimulus, Verdict, read_start};
-use stepwell_json::payload_bytes_max;
 use stepwell_store::{Basis, Live, NodeId, Snapshot};
 
 use super::{Actor, Reply};
@@ -92,7 +91,7 @@ impl Actor {
                     if let (Holder::Me, Some(live)) = (holder, live) {
                         let bytes = start.input.text().len();
                         self.engine
-                            .make_room_for((bytes > payload_bytes_max()).then_some((bytes, 0)))
+                            .make_room_for((bytes > self.engine.limits().payload_bytes).then_some((bytes, 0)))
                             .await?;
                         self.restart_express(revision, start, live).await?;
                     }
@@ -101,7 +100,7 @@ impl Actor {
                 let head = Head::read(start, &latest_entry)?;
                 let revision = self.engine.revision(head.revision()).await?;
                 let execution = head.load(Arc::clone(&revision.machine), parts)?;
-                self.engine.make_room_for(execution.size_past_limits()).await?;
+                self.engine.make_room_for(execution.size_past(self.engine.limits())).await?;
                 let redrive_count = execution.standing().redrive_count.cast_signed();
                 let basis = live.map_or(Basis::Reopen { redrive_count }, |live| Basis::Turn(live.turn));
                 let wanted: BTreeSet<_> = execution.calls_out().iter().map(|call| call.attempt).collect();

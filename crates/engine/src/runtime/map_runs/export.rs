@@ -80,6 +80,10 @@ impl Results {
         let manifest = json!({"DestinationBucket": bucket, "MapRunArn": arn, "ResultFiles": files});
         let key = destination.write("manifest.json", manifest.to_string().into()).await?;
         let result = json!({"MapRunArn": arn, "ResultWriterDetails": {"Bucket": bucket, "Key": key}});
-        Ok((Payload::from_value(result.into()).map_err(|limit| limit.to_string())?, exported))
+        Ok((
+            Payload::from_value(result.into(), self.engine.limits().payload_bytes)
+                .map_err(|limit| limit.to_string())?,
+            exported,
+        ))
     }
 }

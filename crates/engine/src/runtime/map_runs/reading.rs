@@ -54,7 +54,7 @@ impl Engine {
         let revision = self.revision(plan.child.revision).await?;
         let start = Arc::new(read_start(&first_entry)?);
         let parent = Execution::load(Arc::clone(&revision.machine), start, &latest_entry, parts)?;
-        let Some(feed) = Feed::new(parent, plan.frame, plan.id) else { return Ok(None) };
+        let Some(feed) = Feed::new(parent, plan.frame, plan.id, self.limits()) else { return Ok(None) };
 
         let (engine, state, (sender, pages)) = (self.clone(), plan.state.clone(), mpsc::channel(1));
         let buckets = self.buckets_for(plan);

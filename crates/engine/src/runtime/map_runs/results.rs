@@ -5,7 +5,7 @@ use std::ops::Range;
 use stepwell_asl::ResultTransformation;
 use stepwell_interpreter::Failure;
 use stepwell_interpreter::map_run::{Plan, child_results, result_too_large};
-use stepwell_json::{Payload, Value, payload_bytes_max};
+use stepwell_json::{Payload, Value};
 
 use super::export::Exported;
 use super::reading::distributed;
@@ -57,11 +57,12 @@ impl Results {
     /// In the order of the items: an array, or with JSON Lines a string.
     async fn gather(&self) -> Result<Result<Payload, Failure>, ApiError> {
         let too_large = || result_too_large(&self.plan.state);
+        let bytes_max = self.engine.limits().payload_bytes;
         let (mut values, mut bytes, mut positions) = (Vec::new(), 0, 0..self.total);
         while !positions.is_empty() {
             for value in self.page(&mut positions).await?.iter().flat_map(|child| self.values_of(child)) {
                 bytes += value.to_string().len() + 1;
-                if bytes > payload_bytes_max() {
+                if bytes > bytes_max {
                     return Ok(Err(too_large()));
                 }
                 values.push(value);
@@ -72,7 +73,7 @@ impl Results {
         } else {
             values.into()
         };
-        Ok(Payload::from_value(result).map_err(|_| too_large()))
+        Ok(Payload::from_value(result, bytes_max).map_err(|_| too_large()))
     }
 
     pub fn values_of(&self, child: &Child) -> Vec<Value> {

@@ -1,31 +1,20 @@
 //! Which events a `loggingConfiguration` asks for, and the record that each becomes.
 
 use serde_json::{Value, json};
-use stepwell_client::proto::{LogLevel, LoggingConfiguration};
 use stepwell_integrations::LogRecord;
 use stepwell_interpreter::{Event, Kind, Standing, Start, with_redrive_counts};
 
-use crate::catalog::Revision;
+use crate::catalog::{LogLevel, Revision};
 use crate::{Engine, ExecutionLogs};
 
 /// AWS's limit on an input or output in a record, once it is escaped.
 const DATA_BYTES_MAX: usize = 248 << 10;
 
-/// The name of the group that records go to. `None` if the level is `OFF`.
-pub fn log_group(logging: &LoggingConfiguration) -> Option<&str> {
-    if matches!(logging.level(), LogLevel::Off | LogLevel::Unspecified) {
-        return None;
-    }
-    let group = logging.destinations.as_ref()?.items.first()?.cloud_watch_logs_log_group.as_ref()?;
-    group.log_group_arn().split_once(":log-group:")?.1.split(':').next()
-}
-
 impl Engine {
     /// `after` is where the turn of `events` ended.
     pub(super) fn log_events(&self, revision: &Revision, start: &Start, events: &[Event], after: &Standing) {
         let logging = &revision.document.logging;
-        let Some(group) = log_group(logging).filter(|_| self.config.execution_logs != ExecutionLogs::Off)
-        else {
+        let Some(group) = logging.group().filter(|_| self.config.execution_logs != ExecutionLogs::Off) else {
             return;
         };
         if self.config.execution_logs == ExecutionLogs::CloudWatch
@@ -33,8 +22,7 @@ impl Engine {
         {
             return;
         }
-        let wanted =
-            with_redrive_counts(events, after).filter(|(event, _)| is_logged(event, logging.level()));
+        let wanted = with_redrive_counts(events, after).filter(|(event, _)| is_logged(event, logging.level));
         for (event, redrive_count) in wanted {
             let record = json!({
                 "details": details(event, logging.include_execution_data),
@@ -63,7 +51,7 @@ fn is_logged(event: &Event, level: LogLevel) -> bool {
         LogLevel::All => true,
         LogLevel::Error => is_bad_end() || name == "FailStateEntered",
         LogLevel::Fatal => is_bad_end() && name.starts_with("Execution"),
-        LogLevel::Off | LogLevel::Unspecified => false,
+        LogLevel::Off => false,
     }
 }
 

@@ -14,7 +14,6 @@ use uuid::Uuid;
 
 pub use self::breakdown::Breakdown;
 pub use self::log_queue::{LogQueue, RelayedRecords};
-pub use self::log_records::log_group;
 pub use self::metrics::Metrics;
 pub use self::spans::read_traceparent;
 use crate::Engine;

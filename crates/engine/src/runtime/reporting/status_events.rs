@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, SecondsFormat};
 use serde_json::json;
-use stepwell_interpreter::{Event, Standing, Start, status_changes};
+use stepwell_interpreter::{Event, SizeLimits, Standing, Start, status_changes};
 use stepwell_json::Payload;
 use stepwell_store::{Commit, Notice};
 use uuid::Uuid;
@@ -50,18 +50,18 @@ impl Engine {
             "time": time.to_rfc3339_opts(SecondsFormat::Secs, true),
             "region": start.region,
             "resources": [start.execution_arn],
-            "detail": detail(start, standing, at),
+            "detail": detail(start, standing, at, self.limits()),
         });
         commit.notices.push(Notice { id, due_at: at, body: to_bytes(&event) });
     }
 }
 
-fn detail(start: &Start, standing: &Standing, at: i64) -> serde_json::Value {
+fn detail(start: &Start, standing: &Standing, at: i64, limits: SizeLimits) -> serde_json::Value {
     let escaped_bytes = |payload: &Payload| to_bytes(&payload.text()).len();
     let output_bytes = standing.output.as_ref().map_or(0, escaped_bytes);
     let input = (escaped_bytes(&start.input) + output_bytes <= DATA_BYTES_MAX).then(|| start.input.text());
     let output = standing.output.as_ref().filter(|_| output_bytes <= DATA_BYTES_MAX).map(Payload::text);
-    let refusal = standing.redrive_refusal(start, at);
+    let refusal = standing.redrive_refusal(start, at, limits);
     let redrivable = if start.membership.is_some() { "REDRIVABLE_BY_MAP_RUN" } else { "REDRIVABLE" };
     json!({
         "executionArn": start.execution_arn,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_client::proto::ExecutionStatus;
+use stepwell_proto::proto::ExecutionStatus;
 
 use super::history::{Attempt, History};
 use super::{Findings, Promise};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use stepwell_client::proto::{self, ExecutionStatus};
 use stepwell_engine::Engine;
+use stepwell_proto::proto::{self, ExecutionStatus};
 
 use super::{Findings, Promise, list};
 use crate::machines::Machine;

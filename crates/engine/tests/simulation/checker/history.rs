@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use stepwell_client::proto::{self, ExecutionStatus};
 use stepwell_engine::Engine;
+use stepwell_proto::proto::{self, ExecutionStatus};
 
 use super::{Findings, Promise, millis};
 use crate::journal::{Label, TaskResult, label_in, member};

@@ -9,8 +9,8 @@ mod owed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stepwell_client::proto::{self, ExecutionStatus};
 use stepwell_engine::Engine;
+use stepwell_proto::proto::{self, ExecutionStatus};
 
 use self::history::History;
 pub use self::jobs::unfinished_express;
@@ -99,6 +99,6 @@ pub async fn list(
     engine.list_executions(request).await.unwrap().executions
 }
 
-fn millis(timestamp: Option<stepwell_client::Timestamp>) -> i64 {
+fn millis(timestamp: Option<stepwell_proto::Timestamp>) -> i64 {
     timestamp.map_or(0, |time| time.seconds * 1000 + i64::from(time.nanos) / 1_000_000)
 }

@@ -79,7 +79,7 @@ pub async fn invoke(client: &Client, task: &Request) -> Result<Value, CallError>
         signs_like_s3: false,
     };
     let request = endpoint.sign(request, credentials, SystemTime::now()).map_err(CallError::Client)?;
-    let reply = client.send(None, SERVICE_ID, request).await?;
+    let reply = client.send(None, SERVICE_ID, request, task.payload_bytes_max).await?;
     if !reply.status.is_success() {
         let error = format!("ApiGateway.{}", reply.status.as_u16());
         return Err(Fault::failed(error, String::from_utf8_lossy(&reply.body)).into());

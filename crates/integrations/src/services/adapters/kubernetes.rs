@@ -28,6 +28,7 @@ struct Cluster<'a> {
     endpoint: Endpoint,
     transport: Transport,
     authorization: String,
+    payload_bytes_max: usize,
 }
 
 pub async fn call(client: &Client, task: &Request) -> Result<Value, CallError> {
@@ -144,13 +145,14 @@ impl<'a> Cluster<'a> {
             endpoint: Endpoint { url, ..sts },
             transport: Transport::trusting(roots),
             authorization,
+            payload_bytes_max: task.payload_bytes_max,
         })
     }
 
     async fn send(&self, mut request: stepwell_aws::Request) -> Result<HttpReply, CallError> {
         request.add_header("authorization", &self.authorization).map_err(CallError::Client)?;
         let request = self.endpoint.sign(request, None, SystemTime::now()).map_err(CallError::Client)?;
-        self.client.send(Some(&self.transport), "Kubernetes", request).await
+        self.client.send(Some(&self.transport), "Kubernetes", request, self.payload_bytes_max).await
     }
 
     async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<HttpReply, CallError> {

@@ -4,7 +4,7 @@ use stepwell_json::{Payload, Value};
 use crate::data_flow::Field;
 use crate::fault::{Fault, Origin};
 use crate::history::Progress;
-use crate::limits::{MAP_CONCURRENCY_MAX, frame_bytes_max};
+use crate::limits::MAP_CONCURRENCY_MAX;
 use crate::map_run::{Item, items_of};
 use crate::state::{Batching, Fan, Frame, Phase, Tolerance};
 use crate::test_state::Checkpoint;
@@ -161,7 +161,7 @@ impl Runner<'_> {
             selected.push(item.value().clone());
             shares.extend(batcher.push(item)?);
             // The whole test is one step, so its work needs a bound of its own.
-            if self.work > frame_bytes_max() {
+            if self.work > self.settings.limits.frame_bytes() {
                 return Err(QueryError::runtime("The ItemSelector takes too much work to test.").into());
             }
         }

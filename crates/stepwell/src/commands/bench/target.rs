@@ -6,7 +6,7 @@ use axum::body::Bytes;
 use miette::{IntoDiagnostic, Result, WrapErr};
 use serde::Deserialize;
 use serde_json::json;
-use stepwell_client::proto::{CreateStateMachineRequest, DeleteStateMachineRequest, StateMachineType};
+use stepwell_proto::proto::{CreateStateMachineRequest, DeleteStateMachineRequest, StateMachineType};
 
 use super::BenchArguments;
 use crate::commands::remote::connection::Connection;

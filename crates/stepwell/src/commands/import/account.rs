@@ -6,12 +6,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use stepwell_client::proto::{
+use stepwell_import::{Failure, Import, Machine, S3Location};
+use stepwell_integrations::{Config, Integrations};
+use stepwell_proto::proto::{
     DescribeStateMachineResponse, ListStateMachinesResponse, ListTagsForResourceResponse,
     StateMachineListItem, StateMachineType,
 };
-use stepwell_import::{Failure, Import, Machine, S3Location};
-use stepwell_integrations::{Config, Integrations};
 
 use crate::commands::remote::terminal::plain;
 

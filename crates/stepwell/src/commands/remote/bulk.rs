@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, Result, bail};
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     BulkAction, BulkJob, BulkJobStatus, CancelBulkJobRequest, DescribeBulkJobRequest, ExecutionFilter,
     ExecutionStatus, FoundExecution, ListBulkJobsRequest, PlanBulkJobRequest, SearchExecutionsRequest,
     StartBulkJobRequest,

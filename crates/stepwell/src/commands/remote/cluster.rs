@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use miette::Result;
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     ClusterSettings, ListQuarantinedExecutionsRequest, ResumeQuarantinedExecutionRequest,
     StopQuarantinedExecutionRequest, UpdateClusterSettingsRequest,
 };

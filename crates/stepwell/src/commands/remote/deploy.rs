@@ -7,12 +7,12 @@ use clap::{ArgGroup, Args};
 use miette::{Result, bail};
 use serde::Serialize;
 use stepwell_asl::MachineType;
-use stepwell_client::proto::{
+use stepwell_engine::check_name;
+use stepwell_proto::proto::{
     CreateStateMachineAliasRequest, CreateStateMachineRequest, DescribeStateMachineRequest,
     DescribeStateMachineResponse, RoutingConfigurationListItem, StateMachineType, Tag, TagResourceRequest,
     UpdateStateMachineAliasRequest, UpdateStateMachineRequest,
 };
-use stepwell_engine::check_name;
 
 use super::connection::Connection;
 use super::terminal::fields;

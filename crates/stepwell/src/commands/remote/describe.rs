@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use clap::Args;
 use miette::{IntoDiagnostic, Result, bail};
 use serde_json::{Value, to_value};
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     DescribeExecutionRequest, DescribeMapRunRequest, DescribeStateMachineAliasRequest,
     DescribeStateMachineForExecutionRequest, DescribeStateMachineRequest, ListStateMachineAliasesRequest,
     ListTagsForResourceRequest,
 };
-use stepwell_client::timestamp;
+use stepwell_proto::timestamp;
 
 use super::connection::{Connection, Named, is_arn, short_name};
 use super::terminal::{date, fields, plain_json, print};

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     DescribeExecutionRequest, DescribeStateMachineRequest, ExecutionStatus, IncludedData,
     RunExecutionRequest, StartExecutionRequest, StateMachineType, StopExecutionRequest,
 };

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use miette::Result;
-use stepwell_client::proto::{DescribeInsightsRequest, DescribeInsightsResponse, Durations, InsightsWindow};
+use stepwell_proto::proto::{DescribeInsightsRequest, DescribeInsightsResponse, Durations, InsightsWindow};
 
 use super::connection::short_name;
 use super::terminal::{date, fields, length_of_time, table};

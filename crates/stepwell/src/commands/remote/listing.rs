@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::{ExecutionListItem, ListExecutionsRequest, ListStateMachinesRequest};
+use stepwell_proto::proto::{ExecutionListItem, ListExecutionsRequest, ListStateMachinesRequest};
 
 use super::connection::{Named, short_name};
 use super::terminal::{date, duration, table};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::{Result, bail};
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     DescribeStateMachineAliasRequest, Fix, FixDetails, OpenState, PlanRedriveRequest, PlanRedriveResponse,
     PollExecutionHistoryRequest, RedriveAction, RedriveExecutionRequest, RedriveExecutionResponse,
     RedriveOntoFixRequest,

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::{Result, bail};
-use stepwell_client::Timestamp;
-use stepwell_client::proto::{ExecutionFilter, FoundExecution, SearchExecutionsRequest};
+use stepwell_proto::Timestamp;
+use stepwell_proto::proto::{ExecutionFilter, FoundExecution, SearchExecutionsRequest};
 
 use super::connection::Connection;
 use super::listing::execution_row;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::{DescribeClusterRequest, DescribeClusterResponse, Queue, QueueKind, QueueUse};
+use stepwell_proto::proto::{DescribeClusterRequest, DescribeClusterResponse, Queue, QueueKind, QueueUse};
 
 use super::cluster::settings;
 use super::terminal::{duration, fields, plain, table};

@@ -7,7 +7,7 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use miette::{IntoDiagnostic, Result, miette};
 use serde::Serialize;
-use stepwell_client::Timestamp;
+use stepwell_proto::Timestamp;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the reader has closed the pipe")]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
 use clap::{Args, ValueEnum, value_parser};
 use miette::Result;
-use stepwell_client::aws_json::AwsEnum;
-use stepwell_client::proto::ExecutionStatus;
-use stepwell_client::{Timestamp, timestamp};
+use stepwell_proto::aws_json::AwsEnum;
+use stepwell_proto::proto::ExecutionStatus;
+use stepwell_proto::{Timestamp, timestamp};
 
 use super::terminal::{now, remark};
 use crate::source::Source;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::DescribeCallerRequest;
+use stepwell_proto::proto::DescribeCallerRequest;
 
 use super::terminal::plain;
 use super::{Action, Session};

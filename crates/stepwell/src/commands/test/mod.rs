@@ -39,14 +39,14 @@ pub struct TestArguments {
 }
 
 pub async fn test(arguments: TestArguments) -> Result<ExitCode> {
-    arguments.limits.apply();
+    let limits = arguments.limits.stated_or_aws();
     if let Some(execution) = &arguments.recording.record {
-        let recorded = record::record(execution, &arguments.recording).await;
+        let recorded = record::record(execution, &arguments.recording, limits).await;
         return recorded.map(|()| ExitCode::SUCCESS).or_else(super::remote::exit_code);
     }
     let began_at = Instant::now();
     let filter = arguments.filter.as_deref().unwrap_or_default().to_lowercase();
-    let mut tester = Tester::new(read_file, Duration::from_secs(arguments.timeout_seconds));
+    let mut tester = Tester::new(read_file, Duration::from_secs(arguments.timeout_seconds), limits);
     let mut files = Vec::new();
     for path in discovery::test_files(&arguments.paths)? {
         let file = tester.run_file(&path, &|name| name.to_lowercase().contains(&filter));

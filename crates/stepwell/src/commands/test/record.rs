@@ -8,7 +8,8 @@ use clap::Args;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use serde_json::Value;
-use stepwell_client::proto::{
+use stepwell_interpreter::SizeLimits;
+use stepwell_proto::proto::{
     DescribeExecutionRequest, DescribeStateMachineForExecutionRequest, GetExecutionHistoryRequest,
     ListExecutionsRequest,
 };
@@ -38,7 +39,7 @@ pub struct RecordArguments {
     connection: ConnectionArguments,
 }
 
-pub async fn record(execution: &str, arguments: &RecordArguments) -> Result<()> {
+pub async fn record(execution: &str, arguments: &RecordArguments, limits: SizeLimits) -> Result<()> {
     let connection = arguments.connection.connect()?;
     let recording = fetch(&connection, connection.execution_arn(execution).await?).await?;
     let name = recording.execution["name"].as_str().unwrap_or_default();
@@ -49,7 +50,7 @@ pub async fn record(execution: &str, arguments: &RecordArguments) -> Result<()> 
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
     let definition = arguments.definition.as_deref().map(|file| relative(file, &folder)).transpose()?;
 
-    let recorded = stepwell_tester::record(&recording, &path, definition.as_deref(), read_file);
+    let recorded = stepwell_tester::record(&recording, &path, definition.as_deref(), read_file, limits);
     let recorded = recorded
         .map_err(|problem| miette!("{}", problem.lines().map(plain).collect::<Vec<_>>().join("\n")))?;
     let file = std::fs::File::create_new(&path);

@@ -24,7 +24,8 @@ impl World<'_> {
             None if run.plan.discards_result => Value::empty_object(),
             None => self.gather(run),
         };
-        Payload::from_value(result).map_err(|_| result_too_large(&run.plan.state))
+        Payload::from_value(result, self.test.limits.payload_bytes)
+            .map_err(|_| result_too_large(&run.plan.state))
     }
 
     fn gather(&self, run: &MapRun) -> Value {

@@ -83,7 +83,7 @@ impl World<'_> {
             (Arc::clone(&self.test.definition.machine), Arc::clone(parent.execution.start()));
         let copy = Execution::load(machine, start, &saved.entry, parent.parts.clone().into_iter().collect());
         let copy = copy.map_err(|error| Problem::new(self.test.at, error.to_string()))?;
-        Ok(Feed::new(copy, run.plan.frame, run.plan.id))
+        Ok(Feed::new(copy, run.plan.frame, run.plan.id, self.test.limits))
     }
 
     fn children_of(&mut self, mut feed: Feed, items: &[Item]) -> Result<Vec<Child>, Failure> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stepwell_asl::{Pattern, QueryError, Resource};
-use stepwell_json::{Payload, payload_bytes_max};
+use stepwell_json::Payload;
 
 use crate::fault::{Fault, Origin};
 use crate::history::{Details, Via, resource_type};
@@ -56,8 +56,11 @@ impl Runner<'_> {
             self.restart_heartbeat_clock(attempt);
         }
         let early_ending = attempt.early_ending.take();
-        let response =
-            if response.text().len() > payload_bytes_max() { Payload::empty_object() } else { response };
+        let response = if response.text().len() > self.settings.limits.payload_bytes {
+            Payload::empty_object()
+        } else {
+            response
+        };
         self.record(frame, Details::TaskSubmitted(Via::of(resource), response));
         if let Some(ending) = early_ending {
             self.end_attempt(frame, ending);
@@ -67,7 +70,7 @@ impl Runner<'_> {
     fn end_attempt(&mut self, frame: &mut Frame, ending: Ending) {
         let Some(resource) = self.resource(frame) else { return };
         let failure = match ending {
-            Ending::Succeeded(result) if result.text().len() <= payload_bytes_max() => {
+            Ending::Succeeded(result) if result.text().len() <= self.settings.limits.payload_bytes => {
                 self.record(frame, Details::TaskSucceeded(Via::of(resource), result.clone()));
                 frame.phase = Phase::Returned(result);
                 return;

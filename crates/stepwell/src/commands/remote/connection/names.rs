@@ -2,8 +2,8 @@
 //! `orders/first` for an execution.
 
 use miette::{Result, bail};
-use stepwell_client::proto::{DescribeClusterRequest, ListStateMachinesRequest};
 use stepwell_engine::Identity;
+use stepwell_proto::proto::{DescribeClusterRequest, ListStateMachinesRequest};
 
 use super::{CallError, Connection};
 

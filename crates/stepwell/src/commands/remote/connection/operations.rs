@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stepwell_client::proto;
+use stepwell_proto::proto;
 
 pub trait Operation: Serialize {
     const TARGET: &str;
@@ -22,7 +22,7 @@ macro_rules! operations {
     )*};
 }
 
-stepwell_client::with_operations!(operations);
+stepwell_proto::with_operations!(operations);
 
 pub trait Listing: Operation {
     type Item;

@@ -1,6 +1,6 @@
 //! A tree as lines of text.
 
-use stepwell_client::Timestamp;
+use stepwell_proto::Timestamp;
 
 use super::tree::{Kind, Node, NodeId, Outcome, ROOT, Tree};
 use crate::commands::remote::terminal::{duration, plain, shortened};

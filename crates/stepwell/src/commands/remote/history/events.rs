@@ -1,7 +1,7 @@
 //! What can be read from any type of event.
 
 use serde_json::Value;
-use stepwell_client::proto::HistoryEvent;
+use stepwell_proto::proto::HistoryEvent;
 
 use super::tree::Outcome;
 use crate::commands::remote::values::failure;

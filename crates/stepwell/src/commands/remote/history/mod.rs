@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use miette::Result;
-use stepwell_client::proto::{
+use stepwell_proto::proto::{
     DescribeStateVisitRequest, GetExecutionHistoryRequest, PollExecutionHistoryRequest,
 };
 

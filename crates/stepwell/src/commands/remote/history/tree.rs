@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use stepwell_client::Timestamp;
-use stepwell_client::proto::history_event::Details;
-use stepwell_client::proto::{HistoryEvent, PlacedEvent};
+use stepwell_proto::Timestamp;
+use stepwell_proto::proto::history_event::Details;
+use stepwell_proto::proto::{HistoryEvent, PlacedEvent};
 
 use super::events::{details_in, failure_in, outcome_in};
 use crate::commands::remote::redrive::changes;

@@ -10,8 +10,13 @@ const VIOLATIONS_MAX: usize = 10;
 
 /// A request, or a message inside one.
 pub trait Limited {
+    /// For a request that carries no payload.
     fn check_limits(&self) -> Result<(), Violations> {
-        let mut checker = Checker::default();
+        self.check_limits_within(stepwell_json::AWS_PAYLOAD_BYTES_MAX)
+    }
+
+    fn check_limits_within(&self, payload_bytes_max: usize) -> Result<(), Violations> {
+        let mut checker = Checker { payload_bytes_max, path: Vec::new(), violations: Vec::new() };
         self.visit(&mut checker);
         if checker.violations.is_empty() { Ok(()) } else { Err(Violations(checker.violations)) }
     }
@@ -63,8 +68,8 @@ impl Step {
     }
 }
 
-#[derive(Default)]
 pub struct Checker {
+    payload_bytes_max: usize,
     path: Vec<Step>,
     violations: Vec<String>,
 }
@@ -78,7 +83,7 @@ impl Checker {
 
     pub(crate) fn text(&mut self, step: Step, text: &str, limits: Limits) {
         let (length, max) = if limits.payload {
-            (text.len(), i32::try_from(stepwell_json::payload_bytes_max()).ok())
+            (text.len(), i32::try_from(self.payload_bytes_max).ok())
         } else {
             (text.chars().count(), limits.max)
         };

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json, to_value};
-use stepwell_client::aws_json::AwsEnum;
-use stepwell_client::limits::Limited;
-use stepwell_client::proto::{self, history_event::Details};
-use stepwell_client::timestamp;
+use stepwell_proto::aws_json::AwsEnum;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::{self, history_event::Details};
+use stepwell_proto::timestamp;
 
 #[track_caller]
 fn round_trip<T: Serialize + DeserializeOwned>(json: Value) -> T {

@@ -1,0 +1,18 @@
+//! Telling the operation who asked for it, and in which trace.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::Response;
+use stepwell_engine::Caller;
+
+use super::Visitor;
+
+pub async fn name_caller(request: Request, next: Next) -> Response {
+    let visitor = request.extensions().get::<Arc<Visitor>>();
+    let principal = visitor.and_then(|visitor| Some(Arc::clone(&visitor.requester.principal.as_ref()?.name)));
+    let traceparent =
+        request.headers().get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
+    Caller { principal, traceparent }.scope(next.run(request)).await
+}
