@@ -2,10 +2,14 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 
 import { call } from "../api/client";
-import { useAction, useWholeList } from "../api/hooks";
+import type { ActivityListItem } from "../api/generated";
+import { useAction, useApi, useWholeList } from "../api/hooks";
+import { useNow } from "../lib/hooks";
+import { PartialNotice } from "../queues/PartialNotice";
+import { queueColumns } from "../queues/queueColumns";
 import { CopyButton, TextField } from "../ui/controls";
 import { type Closable, ConfirmButton, Dialog, DialogButton } from "../ui/Dialog";
-import { Empty, Loaded } from "../ui/feedback";
+import { Empty, Loaded, Notice } from "../ui/feedback";
 import { Page, Time } from "../ui/layout";
 import { PagedTable } from "../ui/Table";
 
@@ -26,42 +30,69 @@ export function ActivitiesPage() {
               Resource.
             </Empty>
           ) : (
-            <PagedTable
-              label="Activities"
-              rows={activities}
-              keyOf={({ name }) => name}
-              columns={[
-                { title: "Name", kind: "main", cell: ({ name }) => name },
-                {
-                  title: "ARN",
-                  kind: "optional",
-                  cell: ({ name, activityArn }) => (
-                    <span className="row tight">
-                      <code>{activityArn}</code>
-                      <CopyButton text={activityArn} label={`Copy the ARN of ${name}`} />
-                    </span>
-                  ),
-                },
-                { title: "Created", cell: ({ creationDate }) => <Time at={creationDate} /> },
-                {
-                  title: "Actions",
-                  kind: "actions",
-                  cell: ({ name, activityArn }) => (
-                    <ConfirmButton
-                      label="Delete"
-                      isSmall
-                      title={`Delete ${name}`}
-                      consequence="Workers can take no more of its tasks, and states that use it will fail."
-                      perform={() => call("DeleteActivity", { activityArn })}
-                    />
-                  ),
-                },
-              ]}
-            />
+            <Activities activities={activities} />
           )
         }
       </Loaded>
     </Page>
+  );
+}
+
+function Activities({ activities }: { activities: ActivityListItem[] }) {
+  const now = useNow(true);
+  const query = useApi("ListQueues", { onlyVisible: true });
+  const failure = query.error ?? query.failureReason;
+  const { queues: all = [], isPartial = false } = (failure ? undefined : query.data) ?? {};
+  const queues = new Map(all.filter(({ kind }) => kind === "ACTIVITY").map((queue) => [queue.name, queue]));
+  return (
+    <>
+      {failure && <Notice tone="warning">What waits for each is not known. {failure.message}</Notice>}
+      {isPartial && <PartialNotice />}
+      <PagedTable
+        label="Activities"
+        rows={activities}
+        keyOf={({ name }) => name}
+        columns={[
+          {
+            title: "Name",
+            kind: "main",
+            cell: ({ name, activityArn, creationDate }) => (
+              <>
+                <span className="row">
+                  {name}
+                  <small className="optional">
+                    Created <Time at={creationDate} />
+                  </small>{" "}
+                </span>
+                <span className="row tight">
+                  <small className="optional">{activityArn}</small>
+                  <CopyButton text={activityArn} label={`Copy the ARN of ${name}`} />
+                </span>
+              </>
+            ),
+          },
+          ...queueColumns<ActivityListItem>({
+            queueOf: ({ name }) => queues.get(name),
+            isPartial,
+            now,
+            lastUseTitle: "Last poll",
+          }),
+          {
+            title: "Actions",
+            kind: "actions",
+            cell: ({ name, activityArn }) => (
+              <ConfirmButton
+                label="Delete"
+                isSmall
+                title={`Delete ${name}`}
+                consequence="Workers can take no more of its tasks, and states that use it will fail."
+                perform={() => call("DeleteActivity", { activityArn })}
+              />
+            ),
+          },
+        ]}
+      />
+    </>
   );
 }
 

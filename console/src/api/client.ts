@@ -35,6 +35,7 @@ export const isOutage = (error: unknown): boolean => hasType(error, UNREACHABLE,
 export const isTransient = (error: unknown): boolean =>
   isOutage(error) || hasType(error, "ThrottlingException", SIGNED_OUT);
 export const isStalePage = (error: unknown): boolean => hasType(error, "InvalidToken");
+export const isWrongMachineType = (error: unknown): boolean => hasType(error, "StateMachineTypeNotSupported");
 /** The request had a condition, and someone's change has made it false. */
 export const isConflict = (error: unknown): boolean => hasType(error, "ConflictException");
 export const isMissing = (error: unknown): boolean =>

@@ -20,6 +20,7 @@ const REFRESHES: Partial<Record<Operation, number>> = {
   DescribeStateMachineAlias: REFRESH_MS,
   ListExecutions: SLOW_REFRESH_MS,
   ListQuarantinedExecutions: SLOW_REFRESH_MS,
+  ListQueues: REFRESH_MS,
   ListTagsForResource: REFRESH_MS,
   // Its history says sooner that it has ended, but not that it is gone, or that the server hangs.
   DescribeExecution: SLOW_REFRESH_MS,

@@ -10,6 +10,7 @@ import { JobsPage } from "../jobs/JobsPage";
 import { MachinePage } from "../machines/MachinePage";
 import { MachinesPage } from "../machines/MachinesPage";
 import { MapRunPage } from "../map-runs/MapRunPage";
+import { QueuesPage } from "../queues/QueuesPage";
 import { SignedIn } from "../session/SignedIn";
 import { SignInPage } from "../session/SignInPage";
 import { LinkButton } from "../ui/controls";
@@ -33,6 +34,7 @@ export function App() {
               <Route path={/^\/(machines\/?)?$/} component={MachinesPage} />
               <Route path="/executions" component={ExecutionsPage} />
               <Route path="/jobs" component={JobsPage} />
+              <Route path="/queues" component={QueuesPage} />
               <Route path="/activities" component={ActivitiesPage} />
               <Route path="/cluster" component={ClusterPage} />
               <Route path="/editor">{() => <EditorPage />}</Route>

@@ -12,6 +12,7 @@ const SECTIONS = [
   { label: "State machines", to: paths.machines, owns: /^\/($|machines|editor)/ },
   { label: "Executions", to: paths.executions, owns: /^\/(executions|map-runs)/ },
   { label: "Bulk jobs", to: paths.jobs, owns: /^\/jobs/ },
+  { label: "Queues", to: paths.queues, owns: /^\/queues/ },
   { label: "Activities", to: paths.activities, owns: /^\/activities/ },
   { label: "Cluster", to: paths.cluster, owns: /^\/cluster/ },
 ];

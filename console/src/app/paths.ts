@@ -14,6 +14,7 @@ export const paths = {
   mapRun: under("map-runs"),
   jobs: "/jobs",
   job: under("jobs"),
+  queues: "/queues",
   activities: "/activities",
   cluster: "/cluster",
   newMachine: "/editor",

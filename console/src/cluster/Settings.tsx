@@ -23,14 +23,16 @@ export function Settings({ version, settings }: { version: number; settings: Clu
   );
   return (
     <Section title="Settings" aside={change}>
-      <Facts
-        facts={{
-          Retention: describeRetention(settings.retentionDays),
-          "Payload limit": `${formatNumber(settings.maxPayloadBytes)} bytes`,
-          "History limit": `${formatNumber(settings.maxHistoryEvents)} events`,
-          "Cluster version": version,
-        }}
-      />
+      <div className="card panel-body">
+        <Facts
+          facts={{
+            Retention: describeRetention(settings.retentionDays),
+            "Payload limit": `${formatNumber(settings.maxPayloadBytes)} bytes`,
+            "History limit": `${formatNumber(settings.maxHistoryEvents)} events`,
+            "Cluster version": version,
+          }}
+        />
+      </div>
     </Section>
   );
 }

@@ -7,6 +7,8 @@ export const resourceName = (arn: string): string => part(arn, 6)?.split("/")[0]
 /** A version's number, or the name of an alias or an execution. */
 export const qualifier = (arn: string): string => part(arn, 7) ?? arn;
 
+export const isExpressExecution = (arn: string): boolean => part(arn, 5) === "express";
+
 export const mapRunLabel = (arn: string): string => part(arn, 6)?.split("/")[1] ?? "";
 
 /** The machine that a version, alias, execution or Map Run belongs to. */

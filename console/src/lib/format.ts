@@ -14,6 +14,10 @@ export const formatNumber = (value: number): string => numbers.format(value);
 export const formatDate = (at: EpochSeconds): string => dates.format(Math.round(at * 1000));
 export const formatClock = (at: EpochSeconds): string => clock.format(Math.round(at * 1000));
 
+/** `isPartial` if not everything could be counted. */
+export const formatAtLeast = (count: number, isPartial: boolean): string =>
+  `${formatNumber(count)}${isPartial ? "+" : ""}`;
+
 export function plural(count: number, noun: string, nouns = `${noun}s`): string {
   return `${formatNumber(count)} ${count === 1 ? noun : nouns}`;
 }
@@ -30,6 +34,10 @@ export function formatDuration(seconds: number): string {
   if (whole < 86_400) return both(whole / 3600, "h", (whole / 60) % 60, "min");
   return both(whole / 86_400, "d", (whole / 3600) % 24, "h");
 }
+
+/** In whole seconds, for a time that counts on while it is read. */
+export const formatWait = (seconds: number): string =>
+  seconds < 1 ? "<1 s" : formatDuration(Math.floor(seconds));
 
 /** "TIMED_OUT" as "Timed out". */
 export function sentenceCase(constant: string): string {

@@ -2,18 +2,29 @@ import {
   Ban,
   CircleCheck,
   CircleDashed,
+  CircleHelp,
   CircleX,
   CornerDownRight,
+  Hourglass,
   LoaderCircle,
   type LucideIcon,
   RefreshCw,
   TimerOff,
+  TriangleAlert,
 } from "lucide-react";
 
 import type { BulkJobStatus, ExecutionStatus, TestExecutionStatus } from "../api/generated";
 import { sentenceCase } from "../lib/format";
 
-export type Status = ExecutionStatus | BulkJobStatus | TestExecutionStatus | "RETRYING" | "PENDING";
+export type Status =
+  | ExecutionStatus
+  | BulkJobStatus
+  | TestExecutionStatus
+  | "RETRYING"
+  | "PENDING"
+  | "UNKNOWN"
+  | "QUEUEING"
+  | "DELAYED";
 type Tone = "success" | "danger" | "warning" | "active" | "neutral";
 
 /** Each status has a shape and a name as well as a colour. */
@@ -30,6 +41,9 @@ const LOOKS: Record<Status, [LucideIcon, Tone]> = {
   CANCELLED: [Ban, "neutral"],
   PENDING: [CircleDashed, "neutral"],
   PENDING_REDRIVE: [CircleDashed, "neutral"],
+  UNKNOWN: [CircleHelp, "neutral"],
+  QUEUEING: [Hourglass, "active"],
+  DELAYED: [TriangleAlert, "warning"],
 };
 
 export const toneOf = (status: Status): Tone => LOOKS[status][1];
@@ -43,11 +57,11 @@ export function StatusIcon({ status, isLabelled }: { status: Status; isLabelled?
   );
 }
 
-export function StatusBadge({ status }: { status: Status }) {
+export function StatusBadge({ status, label = sentenceCase(status) }: { status: Status; label?: string }) {
   return (
     <span className="badge" data-tone={toneOf(status)}>
       <StatusIcon status={status} isLabelled />
-      {sentenceCase(status)}
+      {label}
     </span>
   );
 }

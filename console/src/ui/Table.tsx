@@ -10,7 +10,7 @@ export interface Column<Row> {
   heading?: ReactNode;
   cell: (row: Row) => ReactNode;
   /** "optional" columns go on a narrow window; "actions" hides its title. */
-  kind?: "main" | "number" | "optional" | "actions" | "check";
+  kind?: "main" | "number" | "optional" | "optional number" | "actions" | "check";
 }
 
 interface TableProps<Row> {

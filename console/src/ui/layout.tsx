@@ -80,12 +80,30 @@ export function Duration({ from, to }: { from: EpochSeconds | undefined; to: Epo
   return from === undefined ? null : <span className="figure">{formatDuration((to ?? now) - from)}</span>;
 }
 
-export function Stat(props: { label: string; value: string; children?: ReactNode }) {
+interface StatProps {
+  label: string;
+  value: string;
+  /** The page that has what it counts. */
+  to?: string;
+  isAlarming?: boolean;
+  children?: ReactNode;
+}
+
+export function Stat({ label, value, to, isAlarming, children }: StatProps) {
   return (
-    <div className="card stat">
-      <span className="muted">{props.label}</span>
-      <strong>{props.value}</strong>
-      <small>{props.children}</small>
+    <div className="card stat" role="group" aria-label={label}>
+      <span className="muted">{label}</span>
+      <strong data-tone={isAlarming ? "danger" : undefined}>
+        {to ? (
+          <Link href={to} aria-label={`${label}: ${value}`}>
+            {value}
+            <ChevronRight />
+          </Link>
+        ) : (
+          value
+        )}
+      </strong>
+      <small>{children}</small>
     </div>
   );
 }
@@ -100,7 +118,7 @@ export interface Share {
 export function Progress(props: { label: string; done: number; total: number; shares: Share[] }) {
   const { label, done, total, shares } = props;
   return (
-    <div className="progress">
+    <div className="card progress">
       <div role="progressbar" aria-label={label} aria-valuenow={done} aria-valuemax={Math.max(total, done)}>
         {shares
           .filter(({ status, count }) => count > 0 && !status.startsWith("PENDING"))

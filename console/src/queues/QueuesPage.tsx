@@ -1,0 +1,84 @@
+import { SearchX } from "lucide-react";
+
+import type { ListQueuesResponse, Queue } from "../api/generated";
+import { useApi } from "../api/hooks";
+import { setQuery, useUrlQuery } from "../app/paths";
+import { useNow } from "../lib/hooks";
+import { Empty, Loaded } from "../ui/feedback";
+import { Page } from "../ui/layout";
+import { PagedTable } from "../ui/Table";
+import { conditionOf } from "./condition";
+import { KINDS } from "./kinds";
+import { PartialNotice } from "./PartialNotice";
+import { queueColumns } from "./queueColumns";
+
+export function QueuesPage() {
+  const query = useApi("ListQueues", { onlyVisible: true });
+  return (
+    <Page title="Queues">
+      <Loaded query={query}>
+        {(reply) =>
+          reply.queues.length === 0 ? (
+            <Empty title="No queues">
+              Each activity and each function has one here, with what waits for it and what it is running.
+            </Empty>
+          ) : (
+            <Queues {...reply} />
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function Queues({ queues, isPartial }: ListQueuesResponse) {
+  const { find = "" } = useUrlQuery();
+  const now = useNow(true);
+  const rows = queues
+    .filter(({ name }) => name.toLowerCase().includes(find.toLowerCase()))
+    .sort((one, other) => conditionOf(one, now).rank - conditionOf(other, now).rank);
+  return (
+    <>
+      {isPartial && <PartialNotice />}
+      <div className="row spread" role="search">
+        <input
+          type="search"
+          aria-label="Search by name"
+          placeholder="Search by name"
+          value={find}
+          onChange={({ target }) => setQuery({ find: target.value, page: undefined })}
+        />
+        <small>Those in trouble come first</small>
+      </div>
+      {rows.length === 0 ? (
+        <Empty icon={SearchX} title="Nothing matches">
+          Try a shorter name.
+        </Empty>
+      ) : (
+        <PagedTable<Queue>
+          label="Queues"
+          rows={rows}
+          keyOf={({ kind, name }) => `${kind} ${name}`}
+          columns={[
+            {
+              title: "Name",
+              kind: "main",
+              cell: ({ kind, name }) => (
+                <>
+                  {name}
+                  <small>{KINDS[kind].label}</small>
+                </>
+              ),
+            },
+            ...queueColumns<Queue>({
+              queueOf: (queue) => queue,
+              isPartial,
+              now,
+              lastUseTitle: "Last poll or call",
+            }),
+          ]}
+        />
+      )}
+    </>
+  );
+}
