@@ -127,15 +127,6 @@ test("a machine has a graph, versions with a diff, aliases and tags", async ({ p
   await expect(page.getByRole("table")).toHaveCount(0);
 });
 
-test("an Express machine shows its outcome where it is started", async ({ page, stepwell }) => {
-  await page.goto(
-    `${stepwell.url}/machines/${await stepwell.create("quick", machine({ A: pass({ Output: "quickly" }) }), "EXPRESS")}`,
-  );
-  await button(page, "Start an execution").click();
-  await button(page, "Start").click();
-  await expect(dialog(page).getByRole("status")).toContainText(/Succeeded.*quickly/);
-});
-
 test("activities are created and deleted, and the cluster shows its node", async ({ page, stepwell }) => {
   await page.goto(`${stepwell.url}/activities`);
   await button(page, "Create an activity").click();
@@ -156,5 +147,5 @@ test("activities are created and deleted, and the cluster shows its node", async
   await dialog(page).getByLabel("Retention").fill("30");
   await expect(dialog(page)).toContainText("over 30 days ago will be removed");
   await button(dialog(page), "Change").click();
-  await expect(page.locator(".facts")).toContainText(/30 days.*262,144 bytes/);
+  await expect(page.locator(".facts").last()).toContainText(/30 days.*262,144 bytes/);
 });

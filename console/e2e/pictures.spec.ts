@@ -258,6 +258,8 @@ test("a state that is open says what it waits for", async ({ page, stepwell }) =
   const states = {
     Sleep: { Type: "Wait", Seconds: 7200 },
     Retried: { Type: "Parallel", Branches: [chain({ Call: work() })], Retry },
+    Repeated: { Type: "Map", Items: ["{% $states.input %}"], ItemProcessor: chain({ Item: work() }), Retry },
+    Patient: { Type: "Parallel", Branches: [chain({ Again: work({ Retry }) })] },
     Pack: work({ Resource: activityArn }),
   };
   const Branches = Object.entries(states).map(([name, state]) => chain({ [name]: state }));
@@ -265,6 +267,9 @@ test("a state that is open says what it waits for", async ({ page, stepwell }) =
   await page.goto(
     `${stepwell.url}/executions/${await stepwell.begin(machineArn, "one", { failWith: "Busy" })}`,
   );
+  for (const state of ["Retried", "Repeated", "Again"]) await expectState(page, state, "Retrying");
+  await expectState(page, "Call", "Failed");
+  await expectState(page, "Patient", "Running");
   await node(page, "Sleep").click();
   await expect(details(page)).toContainText(/It waits until .*, in [12] h/);
   await node(page, "Retried").click();

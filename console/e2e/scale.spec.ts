@@ -41,6 +41,26 @@ test("a machine of 200 states opens on the one that failed", async ({ page, step
   await expect(node(page, "Step 180")).toBeInViewport();
 });
 
+test("an execution of 6,000 states is not drawn unasked, and its history can be read", async ({
+  page,
+  stepwell,
+}) => {
+  const states = Array.from(
+    { length: 6000 },
+    (_, index) => [`S${index}`, index === 2 ? work() : pass()] as const,
+  );
+  const machineArn = await stepwell.create("huge", machine(Object.fromEntries(states)));
+  await page.goto(
+    `${stepwell.url}/executions/${await stepwell.run(machineArn, "one", { failWith: "Early" })}`,
+  );
+  await expect(page.locator(".empty")).toContainText("6,000 states");
+  await expect(details(page)).toContainText("Early");
+  await tab(page, "Timeline").click();
+  await expect(page.getByRole("row", { selected: true })).toContainText("S2");
+  await tab(page, "Events").click();
+  await expect(page.getByRole("grid")).toContainText("ExecutionFailed");
+});
+
 test("a Map of 1,000 iterations leads to any of them, and to its failures", async ({ page, stepwell }) => {
   const definition = machine({
     Each: { Type: "Map", ToleratedFailureCount: 5, ItemProcessor: chain({ Item: work() }) },

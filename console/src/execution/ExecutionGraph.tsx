@@ -1,7 +1,8 @@
 import { CircleX } from "lucide-react";
 
 import type { Block } from "../graph/definition";
-import { Graph, type Overlay } from "../graph/Graph";
+import { DefinitionGraph } from "../graph/DefinitionGraph";
+import type { Overlay } from "../graph/Graph";
 import { formatNumber } from "../lib/format";
 import { IconButton } from "../ui/controls";
 import { handledNote } from "./HandledFailures";
@@ -59,7 +60,7 @@ export function ExecutionGraph({ block, trace, selection }: { block: Block } & P
     if (visit) selectOnGraph(visit, selection);
     else selectState(state, focus, revision);
   }
-  return <Graph block={block} overlay={overlay} selected={selection.state} onSelect={onSelect} />;
+  return <DefinitionGraph block={block} overlay={overlay} selected={selection.state} onSelect={onSelect} />;
 }
 
 /** Where the iteration failed, or else the first failure in it that was caught or tolerated. */

@@ -5,15 +5,16 @@ import { Link } from "wouter";
 import type { DescribeExecutionResponse } from "../api/generated";
 import { useApi } from "../api/hooks";
 import { paths } from "../app/paths";
-import { machineOf, qualifier, resourceName } from "../lib/arn";
-import { formatNumber } from "../lib/format";
+import { WhenKept } from "../express/WhenKept";
+import { isExpressExecution, machineOf, qualifier, resourceName } from "../lib/arn";
+import { formatNumber, plural } from "../lib/format";
 import { isObject, parseJson } from "../lib/json";
 import { StartDialog } from "../machines/StartDialog";
 import { ChildNotice, ExpressChildPage, isExpressChild } from "../map-runs/ChildPage";
 import { RedriveDialog } from "../redrive/RedriveDialog";
 import { Button } from "../ui/controls";
 import { DialogButton } from "../ui/Dialog";
-import { Loaded } from "../ui/feedback";
+import { Loaded, Notice } from "../ui/feedback";
 import { Duration, Facts, Page, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
 import { StopDialog } from "./StopDialog";
@@ -24,7 +25,9 @@ import { Workbench } from "./Workbench";
 const PARENT_FIELD = "AWS_STEP_FUNCTIONS_STARTED_BY_EXECUTION_ID";
 
 export function ExecutionPage({ arn }: { arn: string }) {
-  return isExpressChild(arn) ? <ExpressChildPage arn={arn} /> : <TracedPage arn={arn} />;
+  if (isExpressChild(arn)) return <ExpressChildPage arn={arn} />;
+  const page = <TracedPage arn={arn} />;
+  return isExpressExecution(arn) ? <WhenKept arn={arn}>{page}</WhenKept> : page;
 }
 
 function TracedPage({ arn }: { arn: string }) {
@@ -42,6 +45,8 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
   const { executionArn: arn, status, mapRunArn, input } = execution;
   // The dialog outlives its button, so that what was typed survives someone else's redrive.
   const [isRedriving, setIsRedriving] = useState(false);
+  const isExpress = isExpressExecution(arn);
+  const { omittedEventCount } = live.trace;
   const machineArn = machineOf(arn);
   const parsed = useMemo(() => parseJson(input), [input]);
   const parentArn = isObject(parsed) ? parsed[PARENT_FIELD] : undefined;
@@ -57,6 +62,7 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
           {(close) => (
             <StartDialog
               arn={execution.stateMachineAliasArn ?? execution.stateMachineVersionArn ?? machineArn}
+              isExpress={isExpress}
               input={input}
               onClose={close}
             />
@@ -68,7 +74,7 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
           {(close) => <StopDialog arns={[arn]} onClose={close} />}
         </DialogButton>
       )}
-      {status !== "RUNNING" && status !== "SUCCEEDED" && !mapRunArn && (
+      {status !== "RUNNING" && status !== "SUCCEEDED" && !mapRunArn && !isExpress && (
         <Button aria-haspopup="dialog" icon={RotateCw} tone="primary" onClick={() => setIsRedriving(true)}>
           Redrive from failure
         </Button>
@@ -89,7 +95,8 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
         facts={{
           Started: <Time at={execution.startDate} />,
           Duration: <Duration from={execution.startDate} to={execution.stopDate} />,
-          Redrives: formatNumber(execution.redriveCount),
+          Type: isExpress && "Express",
+          Redrives: !isExpress && formatNumber(execution.redriveCount),
           "Last redrive": execution.redriveDate !== undefined && <Time at={execution.redriveDate} />,
           Version: execution.stateMachineVersionArn && qualifier(execution.stateMachineVersionArn),
           Alias: execution.stateMachineAliasArn && qualifier(execution.stateMachineAliasArn),
@@ -99,6 +106,12 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
         }}
       />
       <ChildNotice child={execution} />
+      {omittedEventCount > 0 && (
+        <Notice tone="warning" title="This history is cut short">
+          It had no room for {plural(omittedEventCount, "event")} before its last. How the states that were
+          open at the cut ended is unknown, and others may have run after it.
+        </Notice>
+      )}
       <Workbench execution={execution} live={live} />
     </Page>
   );

@@ -40,7 +40,8 @@ function Heading({ name, type, visit }: { name: string; type: string; visit?: Vi
           {visit && (
             <>
               {" · "}
-              <Time at={visit.from} /> · <Duration from={visit.from} to={visit.to} />
+              <Time at={visit.from} /> · {visit.status === "UNKNOWN" && "at least "}
+              <Duration from={visit.from} to={visit.to} />
             </>
           )}
         </small>
@@ -82,13 +83,16 @@ function VisitPicker({ trace, selection: { revision, isFollowing }, visit }: Pro
   );
 }
 
-export function UnvisitedPanel({ state }: { state: State }) {
+export function UnvisitedPanel({ state, isHistoryCut }: { state: State; isHistoryCut: boolean }) {
   return (
     <>
       <Heading name={state.name} type={state.type} />
       <div className="panel-body stack">
         <Notice tone="info">
-          This state has no events here. It has not run, or it runs in a Map Run's children.
+          This state has no events here.{" "}
+          {isHistoryCut
+            ? "It may have run after the history was cut."
+            : "It has not run, or it runs in a Map Run's children."}
         </Notice>
         <Payload title="Definition" text={JSON.stringify(state.source)} />
       </div>
@@ -156,7 +160,9 @@ export function StatePanel({ arn, trace, selection, visit }: { arn: string } & P
   const failure = visit.failure ?? (visit.status === "SUCCEEDED" ? undefined : broken);
   const overview = (
     <div className="stack">
-      {failure && visit.status !== "RUNNING" && <Failure error={failure.error} cause={failure.cause} />}
+      {failure && !["RUNNING", "UNKNOWN"].includes(visit.status) && (
+        <Failure error={failure.error} cause={failure.cause} />
+      )}
       <Waiting trace={trace} visit={visit} resumeDate={resumeDate} />
       {taskToken && (
         <Notice

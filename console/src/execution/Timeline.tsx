@@ -62,7 +62,10 @@ export function Timeline({ trace, selection }: { trace: Trace; selection: Select
         <span className="clipped">{visit.name}</span>
         <small className="clipped">{handledNote(visit)}</small>
       </span>,
-      <span className="figure">{formatDuration((visit.to ?? end) - visit.from)}</span>,
+      <span className="figure">
+        {visit.status === "UNKNOWN" && "≥ "}
+        {formatDuration((visit.to ?? end) - visit.from)}
+      </span>,
       <span className="track">
         {bar(visit, visit.attempts.length > 1 ? "bar faint" : "bar")}
         {visit.attempts.length > 1 &&

@@ -92,7 +92,9 @@ export class Trace {
   readonly redrives: HistoryEvent[] = [];
   /** The innermost visit that ended the execution. */
   culprit: Visit | undefined;
-  private readonly open = new Set<Visit>();
+  /** How many events an Express history had no room for, just before its last. */
+  omittedEventCount = 0;
+  readonly open = new Set<Visit>();
   /** How the visits that the latest redrive reopened had ended. */
   private readonly reopened = new Map<Visit, Pick<Visit, "status" | "to" | "failure" | "attempts">>();
   private readonly pasts = new Map<number, Trace>();
@@ -113,7 +115,8 @@ export class Trace {
     const visit = this.visits.get(visitId ?? 0);
     this.entries.push({ event, placed, visit });
     const close = CLOSES[event.type];
-    if (close) this.close(event, close, visit);
+    if (close && this.omittedEventCount > 0) this.closeCut(close);
+    else if (close) this.close(event, close, visit);
     else if (event.type === "ExecutionRedriven") this.redrive(event);
     else if (visit && event.stateExitedEventDetails)
       this.exit(visit, event, catchIndex !== undefined, failureIn(placed));
@@ -121,6 +124,14 @@ export class Trace {
       this.iterate(laneOf(visit, index ?? 0), event, failureIn(placed));
     else if (visit && !event.stateEnteredEventDetails) this.progress(visit, event, failureIn(placed));
     if (visit) visit.lastEventId = event.id;
+  }
+
+  /** Marks a Parallel or a Map as waiting for its next attempt, since the event `sinceId`. */
+  awaitRetry(visit: Visit, sinceId: number): void {
+    if (!this.open.has(visit)) return;
+    this.endRetriedRound(visit, this.entries[sinceId - 1]?.event.timestamp ?? visit.from);
+    failLate(visit, undefined);
+    Object.assign(visit, { status: "RETRYING", failure: visit.attempts.at(-1)?.failure });
   }
 
   private enter(event: HistoryEvent, parent: Visit | undefined, index: number | undefined): void {
@@ -310,6 +321,16 @@ export class Trace {
     for (let visit = culprit; visit; visit = visit.parent) {
       if (visit === culprit) visit.failure = undefined;
       blame(visit, { error, cause });
+    }
+  }
+
+  /** How the visits that were open at the cut ended is among the events that were left out. */
+  private closeCut(status: Status): void {
+    this.status = status;
+    const cutAt = this.entries.at(-2)?.event.timestamp ?? 0;
+    for (const visit of this.open) {
+      for (const lane of visit.lanes.values()) if (lane.status === "RUNNING") lane.status = "UNKNOWN";
+      this.end(visit, "UNKNOWN", cutAt);
     }
   }
 

@@ -2,6 +2,8 @@ import { useEffect, useState } from "react";
 
 import { call, isTransient } from "../api/client";
 import { RETRY_MS } from "../api/hooks";
+import { isExpressExecution } from "../lib/arn";
+import { RetryWatch } from "./RetryWatch";
 import { Trace } from "./trace";
 
 const WAIT_SECONDS = 25;
@@ -24,17 +26,26 @@ async function follow(
   show: (live: LiveTrace) => void,
 ): Promise<void> {
   const trace = new Trace();
+  const retries = new RetryWatch(executionArn, trace);
+  let hasAnswers = false;
   while (!signal.aborted) {
     const afterEventId = trace.entries.length;
     try {
       // A hidden tab must not hold one of the browser's few connections.
-      const waitSeconds = document.hidden ? 0 : WAIT_SECONDS;
+      const waitSeconds = document.hidden || hasAnswers ? 0 : WAIT_SECONDS;
       const request = { executionArn, afterEventId, waitSeconds, includeExecutionData: false };
       const page = await call("PollExecutionHistory", request, signal);
+      trace.omittedEventCount = page.omittedEventCount;
       for (const placed of page.events) trace.add(placed);
       const isComplete = trace.entries.length >= page.latestEventId;
-      if (page.events.length > 0) show({ trace, eventCount: trace.entries.length, isComplete });
-      if (isComplete) await sleep(document.hidden ? RETRY_MS : PAUSE_MS);
+      const hasNewRetries = isComplete && retries.applyAnswers();
+      if (page.events.length > 0 || hasNewRetries)
+        show({ trace, eventCount: trace.entries.length, isComplete });
+      if (!isComplete) continue;
+      // It is written once, and cannot be redriven.
+      if (isExpressExecution(executionArn)) return;
+      hasAnswers = await retries.ask(signal);
+      await sleep(document.hidden ? RETRY_MS : PAUSE_MS);
     } catch (error) {
       if (error === signal.reason) return;
       if (!isTransient(error)) {

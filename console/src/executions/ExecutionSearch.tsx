@@ -1,21 +1,25 @@
 import { useQuery } from "@tanstack/react-query";
-import { ListChecks, SearchX } from "lucide-react";
+import { ListChecks } from "lucide-react";
 import { useMemo } from "react";
 
-import { call } from "../api/client";
+import { call, isWrongMachineType } from "../api/client";
 import type { ExecutionFilter, SearchExecutionsResponse } from "../api/generated";
 import { REFRESH_MS } from "../api/hooks";
 import { useUrlQuery } from "../app/paths";
+import { HistorySwitch } from "../express/HistorySwitch";
+import { useHistorySetting } from "../express/useHistorySetting";
 import { BulkDialog } from "../jobs/BulkDialog";
+import { machineOf } from "../lib/arn";
 import { formatDate } from "../lib/format";
 import { useDebounced } from "../lib/hooks";
 import type { Options } from "../ui/controls";
 import { DialogButton } from "../ui/Dialog";
-import { Empty, Loaded, Notice } from "../ui/feedback";
+import { Loaded, Notice } from "../ui/feedback";
 import { Pager, usePaging } from "../ui/Table";
 import { ExecutionTable } from "./ExecutionTable";
 import { filterAsOfNow, readSearch } from "./filter";
 import { Filters } from "./Filters";
+import { NoMatches } from "./NoMatches";
 import { useSelection } from "./selection";
 import { SelectionBar } from "./SelectionBar";
 
@@ -47,14 +51,23 @@ async function fillPage(
   return page;
 }
 
-/** With `machines`, the user chooses among them. */
-export function ExecutionSearch({
-  machineArn,
-  machines,
-}: {
+/** The server refuses to search an Express machine that keeps no history and has none. */
+function emptyIfNothingIsKept(error: unknown): SearchExecutionsResponse {
+  if (isWrongMachineType(error)) return { executions: [] };
+  throw error;
+}
+
+interface Props {
   machineArn: string | undefined;
+  isExpress: boolean;
+  /** With these, the user chooses among them. */
   machines?: Options;
-}) {
+  /** What the list may leave out. */
+  note?: string | false;
+}
+
+export function ExecutionSearch({ machineArn, isExpress, machines, note }: Props) {
+  const history = useHistorySetting(isExpress && machineArn ? machineOf(machineArn) : undefined);
   const parameters = useUrlQuery();
   const search = useMemo(() => readSearch(parameters, machineArn), [parameters, machineArn]);
   const problems = Object.values(search.problems);
@@ -64,7 +77,8 @@ export function ExecutionSearch({
   // No rows are kept from the filter before, since they could be taken for this one's.
   const query = useQuery({
     queryKey: ["search", subject, paging.token],
-    queryFn: ({ signal }) => fillPage(filterAsOfNow(search), paging.token, signal),
+    queryFn: ({ signal }) =>
+      fillPage(filterAsOfNow(search), paging.token, signal).catch(emptyIfNothingIsKept),
     enabled: problems.length === 0 && !isTyping,
     refetchInterval: REFRESH_MS,
     gcTime: 0,
@@ -82,16 +96,13 @@ export function ExecutionSearch({
       <>
         {executions.length > 0 ? (
           <ExecutionTable rows={rows} selection={selection} showsMachine={!!machines} />
-        ) : isFiltered || paging.token ? (
-          <Empty icon={SearchX} title="Nothing matches">
-            {nextToken
-              ? "Nothing so far. Choose Next to search further back."
-              : "Loosen the filters. An error and a state must match in full."}
-          </Empty>
         ) : (
-          <Empty title="No executions yet">
-            Start one from a state machine's page. It appears here by itself.
-          </Empty>
+          <NoMatches
+            history={history}
+            status={search.filter.status}
+            isFiltered={isFiltered || !!paging.token}
+            hasMore={!!nextToken}
+          />
         )}
         <Pager paging={paging} nextToken={nextToken}>
           {searchedTo !== undefined && `Back to ${formatDate(searchedTo)}`}
@@ -102,16 +113,20 @@ export function ExecutionSearch({
 
   return (
     <div className="stack">
+      {history && !history.isLoading && <HistorySwitch setting={history} />}
       <div className="row filter-bar">
         <Filters machines={machines} search={search} />
-        <DialogButton
-          label="Act on all matches"
-          icon={ListChecks}
-          disabled={rows.length === 0 || search.filter.status === "SUCCEEDED"}
-        >
-          {(close) => <BulkDialog search={search} onClose={close} />}
-        </DialogButton>
+        {!isExpress && (
+          <DialogButton
+            label="Act on all matches"
+            icon={ListChecks}
+            disabled={rows.length === 0 || search.filter.status === "SUCCEEDED"}
+          >
+            {(close) => <BulkDialog search={search} onClose={close} />}
+          </DialogButton>
+        )}
       </div>
+      {note && <small>{note}</small>}
       {problems.length > 0 ? (
         <Notice tone="danger" title="This filter cannot be applied">
           {problems.join("\n")}

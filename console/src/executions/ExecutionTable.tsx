@@ -2,7 +2,7 @@ import { RotateCw, CircleStop } from "lucide-react";
 import { Link } from "wouter";
 
 import { paths } from "../app/paths";
-import { machineOf, resourceName } from "../lib/arn";
+import { isExpressExecution, machineOf, resourceName } from "../lib/arn";
 import { plural } from "../lib/format";
 import { IconButton } from "../ui/controls";
 import { Duration, Time } from "../ui/layout";
@@ -12,6 +12,8 @@ import { type ExecutionRow, hasEndedBadly, isRunning, type Selection } from "./s
 
 export function ExecutionTable(props: { rows: ExecutionRow[]; selection: Selection; showsMachine: boolean }) {
   const { rows, selection, showsMachine } = props;
+  // An Express execution can be neither stopped nor redriven.
+  const actionable = rows.filter(({ executionArn }) => !isExpressExecution(executionArn));
 
   function checkbox(label: string, some: ExecutionRow[]) {
     const isOn = some.every(selection.has);
@@ -26,11 +28,11 @@ export function ExecutionTable(props: { rows: ExecutionRow[]; selection: Selecti
       rows={rows}
       keyOf={({ executionArn }) => executionArn}
       columns={[
-        {
+        actionable.length > 0 && {
           title: "Select",
           kind: "check",
-          heading: checkbox("Select all on this page", rows),
-          cell: (row) => checkbox(`Select ${row.name}`, [row]),
+          heading: checkbox("Select all on this page", actionable),
+          cell: (row) => actionable.includes(row) && checkbox(`Select ${row.name}`, [row]),
         },
         {
           title: "Name",
@@ -50,7 +52,10 @@ export function ExecutionTable(props: { rows: ExecutionRow[]; selection: Selecti
           title: "Machine",
           kind: "optional",
           cell: ({ executionArn }) => (
-            <Link href={paths.machine(machineOf(executionArn))}>{resourceName(executionArn)}</Link>
+            <>
+              <Link href={paths.machine(machineOf(executionArn))}>{resourceName(executionArn)}</Link>
+              {isExpressExecution(executionArn) && <small> Express</small>}
+            </>
           ),
         },
         {
@@ -77,11 +82,11 @@ export function ExecutionTable(props: { rows: ExecutionRow[]; selection: Selecti
           kind: "number",
           cell: ({ startDate, stopDate }) => <Duration from={startDate} to={stopDate} />,
         },
-        {
+        actionable.length > 0 && {
           title: "Actions",
           kind: "actions",
           cell: (row) =>
-            isRunning(row) ? (
+            !actionable.includes(row) ? null : isRunning(row) ? (
               <IconButton
                 icon={CircleStop}
                 label={`Stop ${row.name}`}

@@ -18,9 +18,19 @@ export interface Overlay {
   controlsOf: (state: State) => ReactNode;
 }
 
+/** A figure of a state's, as a depth of colour and in words. */
+export interface Heat {
+  /** From 0 to 4. */
+  level: number;
+  note: string | undefined;
+}
+
 interface Props {
   block: Block;
   overlay?: Overlay;
+  heatOf?: (state: string) => Heat | undefined;
+  /** For a graph in a long page, which must scroll past it. */
+  leavesWheelToPage?: boolean;
   selected: string | undefined;
   onSelect: (state: string) => void;
 }
@@ -28,14 +38,19 @@ interface Props {
 const position = ({ x, y, width, height }: Box) => ({ left: x, top: y, width, height });
 const headOf = (placed: PlacedState): Box => ({ ...placed, height: STATE_HEIGHT });
 
-export function Graph({ block, overlay, selected, onSelect }: Props) {
+export function Graph({ block, overlay, heatOf, leavesWheelToPage, selected, onSelect }: Props) {
   const layout = useMemo(() => layOut(block), [block]);
   const target = layout.states.find(({ state }) => state.name === selected);
   const isReached = ({ label, state = "" }: Marker) =>
     overlay?.statusOf(state) && (label === "Start" || overlay.statusOf(state) === "SUCCEEDED");
   return (
-    <Viewport size={layout} origin={layout.markers[0]} target={target && headOf(target)}>
-      <div className={overlay ? "graph traced" : "graph"}>
+    <Viewport
+      size={layout}
+      origin={layout.markers[0]}
+      target={target && headOf(target)}
+      leavesWheelToPage={leavesWheelToPage}
+    >
+      <div className={overlay ? "graph traced" : heatOf ? "graph heated" : "graph"}>
         {layout.states.map(
           (placed) =>
             placed.state.blocks.length > 0 && (
@@ -66,7 +81,8 @@ export function Graph({ block, overlay, selected, onSelect }: Props) {
             key={placed.state.path.join()}
             placed={placed}
             status={overlay?.statusOf(placed.state.name)}
-            note={overlay?.noteOf(placed.state.name)}
+            heat={heatOf?.(placed.state.name)?.level}
+            note={overlay?.noteOf(placed.state.name) ?? heatOf?.(placed.state.name)?.note}
             hasWarning={overlay?.hasWarning(placed.state.name)}
             controls={overlay?.controlsOf(placed.state)}
             isSelected={placed === target}
@@ -83,6 +99,7 @@ const toneFor = (status: Status | undefined) => status && toneOf(status);
 const Node = memo(function Node(props: {
   placed: PlacedState;
   status: Status | undefined;
+  heat: number | undefined;
   note: string | undefined;
   hasWarning: boolean | undefined;
   controls: ReactNode;
@@ -96,6 +113,7 @@ const Node = memo(function Node(props: {
       className={blocks.length > 0 ? "node head" : "node"}
       style={position(headOf(placed))}
       data-tone={toneFor(status)}
+      data-heat={props.heat}
     >
       <button
         type="button"

@@ -22,10 +22,11 @@ interface Props {
   origin: Box | undefined;
   /** Brought into view when it changes. */
   target: Box | undefined;
+  leavesWheelToPage?: boolean;
   children: ReactNode;
 }
 
-export function Viewport({ size, origin, target, children }: Props) {
+export function Viewport({ size, origin, target, leavesWheelToPage = false, children }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLDivElement>(null);
   const camera = useRef<Camera>(null);
@@ -36,11 +37,11 @@ export function Viewport({ size, origin, target, children }: Props) {
   const reveal = useEffectEvent(() => target && camera.current?.reveal(target));
   useLayoutEffect(() => {
     if (!frame.current || !canvas.current) return;
-    camera.current = new Camera(frame.current, canvas.current);
+    camera.current = new Camera(frame.current, canvas.current, leavesWheelToPage);
     const observer = new ResizeObserver(() => place());
     observer.observe(frame.current);
     return () => observer.disconnect();
-  }, []);
+  }, [leavesWheelToPage]);
   useLayoutEffect(() => place(), [size.width, size.height]);
   useEffect(() => reveal(), [target?.x, target?.y]);
 

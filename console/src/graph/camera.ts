@@ -19,6 +19,7 @@ export class Camera {
   constructor(
     private readonly frame: HTMLElement,
     canvas: HTMLElement,
+    leavesWheelToPage: boolean,
   ) {
     this.view = select(frame);
     this.behavior = zoom<HTMLElement, unknown>()
@@ -36,7 +37,7 @@ export class Camera {
       });
     this.view.call(this.behavior).on("dblclick.zoom", null);
     const onWheel = (event: WheelEvent) => {
-      if (event.ctrlKey || event.metaKey) return;
+      if (event.ctrlKey || event.metaKey || leavesWheelToPage) return;
       event.preventDefault();
       this.panBy(-event.deltaX, -event.deltaY);
     };

@@ -66,7 +66,7 @@ export function BulkDialog({ search, onClose }: { search: Search } & Closable) {
   return (
     <Dialog
       title="Act on all matches"
-      description="A job on the server takes the executions counted here, and none that match later."
+      description={`A job on the server takes the executions counted here, and none that match later.${filter.stateMachineArn ? "" : " Express executions are not counted or taken."}`}
       isWide
       submit={{ label, action, isDangerous: !isRedrive, isDisabled: !plan.id || total === 0 }}
       onClose={onClose}
@@ -76,7 +76,7 @@ export function BulkDialog({ search, onClose }: { search: Search } & Closable) {
       <ActionError error={plan.error ?? null} />
       {(plan.id ?? plan.error) ? (
         <div className="row spread">
-          <div className="row" role="group" aria-label="Matches">
+          <div className="row loose" role="group" aria-label="Matches">
             {shares.map(({ status, count }) => (
               <span key={status} className="row tight">
                 <strong>{formatNumber(count)}</strong>

@@ -7,6 +7,8 @@ import { SLOW_REFRESH_MS, useApi } from "../api/hooks";
 import { navigate, paths, setQuery, useUrlQuery } from "../app/paths";
 import { ExecutionSearch } from "../executions/ExecutionSearch";
 import { findState, readDefinition } from "../graph/definition";
+import { DefinitionGraph } from "../graph/DefinitionGraph";
+import { Insights } from "../insights/Insights";
 import { machineOf } from "../lib/arn";
 import { sentenceCase } from "../lib/format";
 import { objectAt } from "../lib/json";
@@ -17,7 +19,6 @@ import { Loaded } from "../ui/feedback";
 import { Facts, Page, Time } from "../ui/layout";
 import { Tabs } from "../ui/Tabs";
 import { Aliases } from "./Aliases";
-import { DefinitionGraph } from "./DefinitionGraph";
 import { StartDialog } from "./StartDialog";
 import { Tags } from "./Tags";
 import { Versions } from "./Versions";
@@ -53,9 +54,12 @@ function Machine({ machine }: { machine: DescribeStateMachineResponse }) {
     </>
   );
   const tabs = [
-    ...(isExpress
-      ? []
-      : [{ id: "executions", label: "Executions", content: <ExecutionSearch machineArn={arn} /> }]),
+    {
+      id: "executions",
+      label: "Executions",
+      content: <ExecutionSearch machineArn={arn} isExpress={isExpress} />,
+    },
+    { id: "insights", label: "Insights", content: <Insights machine={machine} /> },
     { id: "definition", label: "Graph & definition", content: <Definition text={definition} /> },
     { id: "versions", label: "Versions", content: <Versions machine={machine} /> },
     { id: "aliases", label: "Aliases", content: <Aliases arn={arn} /> },

@@ -5,6 +5,7 @@ import { call } from "../api/client";
 import type { StateMachineListItem } from "../api/generated";
 import { useAction, useApi, useWholeList } from "../api/hooks";
 import { navigate, paths, setQuery, useUrlQuery } from "../app/paths";
+import { ExpressOutcomes } from "../express/ExpressOutcomes";
 import { sentenceCase } from "../lib/format";
 import { Button, LinkButton, Segmented } from "../ui/controls";
 import { ActionError, Empty, Loaded } from "../ui/feedback";
@@ -101,7 +102,11 @@ function Machines({ machines }: { machines: StateMachineListItem[] }) {
               cell: ({ name, stateMachineArn }) => <Link href={paths.machine(stateMachineArn)}>{name}</Link>,
             },
             { title: "Type", cell: (machine) => sentenceCase(machine.type) },
-            { title: "Recent outcomes, latest first", cell: (machine) => <Outcomes machine={machine} /> },
+            {
+              title: "Recent outcomes, latest first",
+              cell: ({ type, stateMachineArn: arn }) =>
+                type === "EXPRESS" ? <ExpressOutcomes arn={arn} /> : <Outcomes arn={arn} />,
+            },
             { title: "Created", kind: "optional", cell: ({ creationDate }) => <Time at={creationDate} /> },
           ]}
         />
@@ -110,12 +115,8 @@ function Machines({ machines }: { machines: StateMachineListItem[] }) {
   );
 }
 
-function Outcomes({ machine: { stateMachineArn, type } }: { machine: StateMachineListItem }) {
-  const { data, error, failureReason } = useApi(
-    "ListExecutions",
-    type === "STANDARD" ? { stateMachineArn, maxResults: 10 } : undefined,
-  );
-  if (type === "EXPRESS") return <small>Express keeps no history</small>;
+function Outcomes({ arn }: { arn: string }) {
+  const { data, error, failureReason } = useApi("ListExecutions", { stateMachineArn: arn, maxResults: 10 });
   const failure = error ?? failureReason;
   if (failure) return <small title={failure.message}>Not available</small>;
   if (data?.executions.length === 0) return <small>None yet</small>;

@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import { ApiError, call, isOutage } from "../api/client";
 import { useAction, useWholeList } from "../api/hooks";
 import { navigate, paths } from "../app/paths";
+import { runExpress } from "../express/runExpress";
 import { machineOf, qualifier, resourceName } from "../lib/arn";
 import { prettyJson } from "../lib/json";
 import { saved } from "../lib/storage";
@@ -64,13 +65,12 @@ export function StartDialog({
   const pageOf = (execution: string) =>
     paths.execution(`${arn.replace(":stateMachine:", ":execution:")}:${execution}`);
 
-  /** An Express execution has no page, so its outcome is shown here. */
   async function start() {
     if (input.length <= REMEMBERED_LENGTH_MAX)
       memory.write([...new Set([input, ...recent])].slice(0, RECENT_INPUTS_MAX));
     const request = { stateMachineArn, name: name || generatedName, input: input.trim() || "{}" };
     try {
-      if (isExpress) return await call("StartSyncExecution", { ...request, name: name || undefined });
+      if (isExpress) return await runExpress({ ...request, name: name || undefined });
       await call("StartExecution", request);
     } catch (error) {
       if (isOutage(error)) setInDoubt(inDoubt ?? JSON.stringify(request));
@@ -83,7 +83,16 @@ export function StartDialog({
   const { name: triedName } = JSON.parse(inDoubt ?? "{}") as { name?: string };
   const outcome = action.data;
   return (
-    <Dialog title={`Start ${resourceName(arn)}`} isWide submit={{ label: "Start", action }} onClose={onClose}>
+    <Dialog
+      title={`Start ${resourceName(arn)}`}
+      description={
+        isExpress &&
+        "Its graph opens when it ends. Its history is stored for up to a week, with its payloads."
+      }
+      isWide
+      submit={{ label: "Start", action }}
+      onClose={onClose}
+    >
       <JsonField label="Input" rows={10} value={input} onChange={setInput} />
       {recent.length > 0 && (
         <SelectField
@@ -123,6 +132,7 @@ export function StartDialog({
       )}
       {outcome && (
         <div className="stack" role="status" ref={reveal}>
+          <Notice tone="warning">It ran, but its history cannot be read. This is its outcome.</Notice>
           <StatusBadge status={outcome.status} />
           {outcome.status !== "SUCCEEDED" && <Failure error={outcome.error} cause={outcome.cause} />}
           <Payload title="Output" text={outcome.output} />

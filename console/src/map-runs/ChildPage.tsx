@@ -33,7 +33,7 @@ function ExpressChild({ child }: { child: DescribeExecutionResponse }) {
           Started: <Time at={child.startDate} />,
           Duration: <Duration from={child.startDate} to={child.stopDate} />,
           Redrives: formatNumber(child.redriveCount),
-          Type: "Express, which keeps no history",
+          Type: "An Express child, which has no history",
         }}
       />
       <ChildNotice child={child} />

@@ -2,15 +2,15 @@ import { Network } from "lucide-react";
 import { type ComponentProps, useState } from "react";
 
 import { CrashBoundary } from "../app/CrashBoundary";
-import { allStates } from "../graph/definition";
-import { Graph } from "../graph/Graph";
 import { formatNumber } from "../lib/format";
 import { Button } from "../ui/controls";
 import { Empty } from "../ui/feedback";
+import { allStates } from "./definition";
+import { Graph } from "./Graph";
 
 const STATES_DRAWN_UNASKED_MAX = 500;
 
-/** A graph that cannot take the text beside it down with it: a huge one is slow to lay out, or fails. */
+/** A graph that cannot take what is beside it down with it: a huge one is slow to lay out, or fails. */
 export function DefinitionGraph(props: ComponentProps<typeof Graph>) {
   const [isWanted, setIsWanted] = useState(false);
   const count = allStates(props.block).length;
