@@ -5,7 +5,6 @@ import { call, isConflict } from "../api/client";
 import type { DescribeStateMachineAliasResponse as Alias } from "../api/generated";
 import { useAction, useApi, useWholeList } from "../api/hooks";
 import { qualifier } from "../lib/arn";
-import { Section } from "../ui/Code";
 import { Button, Checkbox, SelectField, TextField } from "../ui/controls";
 import { type Closable, Dialog } from "../ui/Dialog";
 import { Empty, Loaded, Notice } from "../ui/feedback";
@@ -42,7 +41,11 @@ export function Aliases({ arn }: { arn: string }) {
             An alias is a name that sends new executions to a version, or splits them between two.
           </Empty>
         ) : (
-          <Section title="Aliases" aside={create}>
+          <div className="stack">
+            <div className="row spread">
+              <p className="muted">An alias sends new executions to a version, or splits them between two.</p>
+              {create}
+            </div>
             <PagedTable
               label="Aliases"
               rows={aliases.map(({ stateMachineAliasArn }) => stateMachineAliasArn)}
@@ -57,7 +60,7 @@ export function Aliases({ arn }: { arn: string }) {
                 },
               ]}
             />
-          </Section>
+          </div>
         )
       }
     </Loaded>

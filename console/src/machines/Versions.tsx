@@ -36,43 +36,45 @@ export function Versions({ machine }: { machine: Machine }) {
           </Empty>
         ) : (
           <div className="stack">
-            <Section title="Versions" aside={publish}>
-              <PagedTable
-                label="Versions"
-                pageSize={10}
-                rows={versions.map(({ stateMachineVersionArn, creationDate }) => ({
-                  version: stateMachineVersionArn,
-                  creationDate,
-                }))}
-                keyOf={({ version }) => version}
-                columns={[
-                  { title: "Version", cell: ({ version }) => qualifier(version) },
-                  {
-                    title: "Description",
-                    kind: "main",
-                    cell: ({ version }) => <Description arn={version} />,
-                  },
-                  {
-                    title: "Published",
-                    kind: "optional",
-                    cell: ({ creationDate }) => <Time at={creationDate} />,
-                  },
-                  {
-                    title: "Actions",
-                    kind: "actions",
-                    cell: ({ version }) => (
-                      <ConfirmButton
-                        label="Delete"
-                        isSmall
-                        title={`Delete version ${qualifier(version)}`}
-                        consequence="Its running executions go on."
-                        perform={() => call("DeleteStateMachineVersion", { stateMachineVersionArn: version })}
-                      />
-                    ),
-                  },
-                ]}
-              />
-            </Section>
+            <div className="row spread">
+              <p className="muted">A version is a numbered copy of the definition that never changes.</p>
+              {publish}
+            </div>
+            <PagedTable
+              label="Versions"
+              pageSize={10}
+              rows={versions.map(({ stateMachineVersionArn, creationDate }) => ({
+                version: stateMachineVersionArn,
+                creationDate,
+              }))}
+              keyOf={({ version }) => version}
+              columns={[
+                { title: "Version", cell: ({ version }) => qualifier(version) },
+                {
+                  title: "Description",
+                  kind: "main",
+                  cell: ({ version }) => <Description arn={version} />,
+                },
+                {
+                  title: "Published",
+                  kind: "optional",
+                  cell: ({ creationDate }) => <Time at={creationDate} />,
+                },
+                {
+                  title: "Actions",
+                  kind: "actions",
+                  cell: ({ version }) => (
+                    <ConfirmButton
+                      label="Delete"
+                      isSmall
+                      title={`Delete version ${qualifier(version)}`}
+                      consequence="Its running executions go on."
+                      perform={() => call("DeleteStateMachineVersion", { stateMachineVersionArn: version })}
+                    />
+                  ),
+                },
+              ]}
+            />
             <Comparison
               arn={arn}
               numbers={versions.map(({ stateMachineVersionArn }) => qualifier(stateMachineVersionArn))}
