@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -16,7 +17,7 @@ use super::clients::Clients;
 use super::cluster::{API_NODES, Cluster, Database, LEASE, NODES};
 use super::machines::Machine;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Fault {
     KillApiNode,
     KillWorker,
@@ -34,22 +35,6 @@ pub enum Fault {
 }
 
 use Fault::*;
-
-pub const FAULTS: [Fault; 13] = [
-    KillApiNode,
-    KillWorker,
-    FreezeApiNode,
-    FreezeWorker,
-    TerminateWorker,
-    CutBeforeCommit,
-    CutAfterCommit,
-    LateCommit,
-    Delay,
-    Partition,
-    RedisLoss,
-    PostgresCrash,
-    PostgresFailover,
-];
 
 const FAULTS_AT_ONCE: usize = 2;
 
@@ -69,7 +54,7 @@ pub async fn storm(
             struck.extend(running.join_next().await.unwrap().unwrap());
         }
         if deck.is_empty() {
-            deck.extend(FAULTS);
+            deck.extend_from_slice(Fault::value_variants());
             deck.shuffle(dice);
         }
         let fault = deck.pop().unwrap();

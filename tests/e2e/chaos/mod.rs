@@ -16,6 +16,7 @@ use std::env;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use clap::ValueEnum;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use stepwell_harness::CommitFault;
@@ -23,7 +24,7 @@ use stepwell_harness::CommitFault;
 use self::checker::{Promise, check, check_what_operators_see};
 use self::clients::Clients;
 use self::cluster::Cluster;
-use self::faults::{FAULTS, storm};
+use self::faults::{Fault, storm};
 use self::machines::Machine;
 
 /// For runs that are meant to leave executions stuck.
@@ -35,7 +36,8 @@ fn setting(name: &str, usual: usize) -> usize {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn promises_hold_under_faults() {
-    let (executions, faults) = (setting("CHAOS_EXECUTIONS", 260), setting("CHAOS_FAULTS", FAULTS.len()));
+    let (executions, faults) =
+        (setting("CHAOS_EXECUTIONS", 260), setting("CHAOS_FAULTS", Fault::value_variants().len()));
     let seed = setting("CHAOS_SEED", 1);
     let (mut dice, began_at) = (StdRng::seed_from_u64(seed as u64), Instant::now());
     let cluster = Arc::new(Cluster::start().await);
