@@ -79,6 +79,8 @@ test("a bulk job takes what its dialog counted, and its counts add up", async ({
   await expect(pageStatus(page)).toHaveText("Completed");
   await expect(page.locator(".progress")).toHaveText(/Done 1\s*Refused 0\s*Skipped 1\s*Left 0/);
   expect(await statuses(stepwell, waiting)).toMatchObject({ counted: "ABORTED", later: "RUNNING" });
+  await page.getByRole("link", { name: "Bulk jobs" }).first().click();
+  await expect(rowsOf(page).locator(".number")).toHaveText(["2", "1", "0", "1", "0"]);
 });
 
 test("a selection and its dialog hold still while the list moves", async ({ page, stepwell }) => {
@@ -141,4 +143,40 @@ test("Cancel ends a dialog's request, and says that it had been sent", async ({ 
   await expect(page.getByRole("alert")).toContainText("“Start m” was cancelled after it was sent");
   await inspect(page, "cancelled");
   await expect(page).toHaveURL(/machines/);
+});
+
+test("stopping a quarantined execution names it", async ({ page, stepwell }) => {
+  const executionArn = "arn:aws:states:us-east-1:123456789012:execution:orders:poison";
+  const json = { executions: [{ executionId: "1", executionArn, reason: "It cannot be read." }] };
+  await page.route(`${stepwell.url}/`, (route) =>
+    route.request().headers()["x-amz-target"]?.endsWith(".ListQuarantinedExecutions")
+      ? route.fulfill({ json })
+      : route.fallback(),
+  );
+  await page.goto(`${stepwell.url}/cluster`);
+  await button(page, "Stop").click();
+  await expect(dialog(page).getByRole("heading")).toHaveText("Stop poison, of orders");
+});
+
+test("neither a slow reply nor a recent input takes away what was typed", async ({ page, stepwell }) => {
+  const machinePage = `${stepwell.url}/machines/${await stepwell.create("m", WAITING)}`;
+  await page.goto(`${machinePage}?tab=tags`);
+  await interceptOnce(page, "TagResource", async (route) => {
+    await page.getByLabel("Key").fill("second");
+    await route.fallback();
+  });
+  await page.getByLabel("Key").fill("first");
+  await button(page, "Set the tag").click();
+  await expect(rowsOf(page)).toHaveText(["first"]);
+  await expect(page.getByLabel("Key")).toHaveValue("second");
+
+  await button(page, "Start an execution").click();
+  await button(page, "Start").click();
+  await button(page, "Start again").click();
+  const input = page.getByLabel("Input", { exact: true }).and(page.locator("textarea"));
+  await input.fill('{"order": 7}');
+  await page.getByLabel("Recent inputs").selectOption("{}");
+  await expect(input).toHaveValue("{}");
+  await page.getByLabel("Recent inputs").selectOption({ label: "What you typed" });
+  await expect(input).toHaveValue('{"order": 7}');
 });

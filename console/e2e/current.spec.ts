@@ -75,6 +75,9 @@ test("a server that hangs does not look healthy", async ({ page, stepwell }) => 
     await route.fallback();
   });
   await expect(page.getByRole("alert")).toContainText("Disconnected. Nothing here is newer than");
+  await page.setViewportSize({ width: 1280, height: 200 });
+  await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
+  await expect(page.getByRole("alert")).toBeInViewport({ ratio: 1 });
   server.emit("resumed");
   await expect(page.getByRole("alert")).toHaveCount(0);
 });

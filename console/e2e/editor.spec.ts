@@ -56,6 +56,8 @@ test("the editor loads on demand, completes, points at problems, and tests a sta
   await expect(dialog(page).getByRole("group", { name: "Output" })).toContainText('"total": 5');
   await inspect(page, "test-state");
   await page.keyboard.press("Escape");
+  await expect(dialog(page).getByRole("alert")).toContainText("Escape again to discard what you typed");
+  await page.keyboard.press("Escape");
 
   await button(page, "Create").click();
   await dialog(page).getByLabel("Name").fill("charge");

@@ -115,3 +115,17 @@ test("a history that was cut says so, and draws nothing as running", async ({ pa
   await expectState(page, "Grow 0", "Succeeded");
   await expect(details(page)).toContainText("It may have run after the history was cut");
 });
+
+test("a run that cannot be read is not said to have no history", async ({ page, stepwell }) => {
+  const stateMachineArn = await stepwell.create("quotes", QUOTE, "EXPRESS");
+  const { executionArn } = await stepwell.call("StartSyncExecution", { stateMachineArn, keepHistory: true });
+  const json = { __type: "InternalFailure", message: "A record cannot be read." };
+  let count = 0;
+  // The second request is left without an answer.
+  await page.route(`${stepwell.url}/`, (route) =>
+    ++count === 1 ? route.fulfill({ status: 500, json }) : undefined,
+  );
+  await page.goto(`${stepwell.url}/executions/${executionArn}`);
+  await expect.poll(() => count).toBe(2);
+  await expect(page.locator(".empty")).toContainText(json.message);
+});

@@ -9,7 +9,7 @@ test("insights count what ran, and each figure leads to its executions", async (
   const stateMachineArn = await stepwell.create("payments", machine({ Greet: pass(), Charge: CHARGE }));
   await page.goto(`${stepwell.url}/machines/${stateMachineArn}`);
   await tab(page, "Insights").click();
-  await expect(page.locator(".empty")).toContainText("Nothing ran in the last hour");
+  await expect(page.locator(".empty")).toContainText("Nothing started or closed in the last hour");
   const failures = { declined: "Declined", busy: "Busy", a: undefined, b: undefined, c: undefined };
   await Promise.all(
     Object.entries(failures).map(([name, failWith]) => stepwell.run(stateMachineArn, name, { failWith })),

@@ -101,3 +101,23 @@ test("markup in every field that users supply stays text", async ({ page, stepwe
     await expectText(text);
   }
 });
+
+test("a parent that is no ARN is not linked, and a state that has not run keeps its numbers", async ({
+  page,
+  stepwell,
+}) => {
+  const stateMachineArn = await stepwell.create("m", machine({ A: pass() }));
+  const definition = JSON.stringify(
+    machine({ Hold: { Type: "Wait", Seconds: 3600 }, Later: pass({ Output: "ID" }) }),
+  );
+  await stepwell.call("UpdateStateMachine", {
+    stateMachineArn,
+    definition: definition.replace('"ID"', "9007199254740993"),
+  });
+  const arn = await stepwell.begin(stateMachineArn, "one", {
+    AWS_STEP_FUNCTIONS_STARTED_BY_EXECUTION_ID: "../editor",
+  });
+  await page.goto(`${stepwell.url}/executions/${arn}?state=Later`);
+  await expect(details(page)).toContainText("9007199254740993");
+  await expect(page.locator(".facts")).not.toContainText("Parent");
+});

@@ -65,3 +65,23 @@ test("an activity says who polled last, and comes first if nobody does", async (
   await expect(page.getByRole("main")).toContainText("may be higher");
   await page.unrouteAll({ behavior: "ignoreErrors" });
 });
+
+test("a queue is judged by the server's clock, as of its last answer", async ({ page, stepwell }) => {
+  const { activityArn } = await stepwell.call("CreateActivity", { name: "pack" });
+  const arn = await stepwell.create("pack", machine({ Do: work({ Resource: activityArn }) }));
+  for (const run of ["one", "two"]) await stepwell.begin(arn, run);
+  await stepwell.call("GetActivityTask", { activityArn });
+  const row = page.locator("main tbody tr").first();
+  await page.clock.install({ time: Date.now() + 3_600_000 });
+  await page.goto(`${stepwell.url}/executions`);
+  await expect(row.locator(".number")).toHaveText(/^[\d.]+ m?s$/);
+  await page.getByRole("link", { name: "Queues" }).click();
+  await expect(row).toContainText("Queueing");
+
+  await page.route(`${stepwell.url}/`, (route) => route.abort());
+  await expect(page.getByRole("alert")).toContainText("Disconnected");
+  await page.clock.fastForward("10:00");
+  // Typing draws the table again.
+  await page.getByLabel("Search by name").fill("pack");
+  await expect(page.locator("main tbody tr")).toHaveText([/Queueing/]);
+});

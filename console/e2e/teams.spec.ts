@@ -29,4 +29,6 @@ test("a team whose policy names some machines sees those", async ({ page, stepwe
   await expect(page.locator(".empty")).toContainText("No bulk jobs");
   await page.getByRole("link", { name: "Activities" }).click();
   await expect(rows).toHaveText([/^ours/]);
+  await page.getByRole("link", { name: "Queues" }).click();
+  await expect(rows).toHaveText([/^oursActivity/]);
 });

@@ -2,9 +2,9 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 
 import { call } from "../api/client";
+import { serverTime } from "../api/clock";
 import type { ActivityListItem } from "../api/generated";
 import { useAction, useApi, useWholeList } from "../api/hooks";
-import { useNow } from "../lib/hooks";
 import { PartialNotice } from "../queues/PartialNotice";
 import { queueColumns } from "../queues/queueColumns";
 import { CopyButton, TextField } from "../ui/controls";
@@ -39,7 +39,6 @@ export function ActivitiesPage() {
 }
 
 function Activities({ activities }: { activities: ActivityListItem[] }) {
-  const now = useNow(true);
   const query = useApi("ListQueues", { onlyVisible: true });
   const failure = query.error ?? query.failureReason;
   const { queues: all = [], isPartial = false } = (failure ? undefined : query.data) ?? {};
@@ -65,7 +64,9 @@ function Activities({ activities }: { activities: ActivityListItem[] }) {
                   </small>{" "}
                 </span>
                 <span className="row tight">
-                  <small className="optional">{activityArn}</small>
+                  <small className="optional clipped arn" title={activityArn}>
+                    {activityArn}
+                  </small>
                   <CopyButton text={activityArn} label={`Copy the ARN of ${name}`} />
                 </span>
               </>
@@ -74,7 +75,7 @@ function Activities({ activities }: { activities: ActivityListItem[] }) {
           ...queueColumns<ActivityListItem>({
             queueOf: ({ name }) => queues.get(name),
             isPartial,
-            now,
+            now: serverTime(query.dataUpdatedAt),
             lastUseTitle: "Last poll",
           }),
           {

@@ -1,5 +1,6 @@
 import { hasBeenLetIn, replaceToken } from "../session/credentials";
 import { session } from "../session/session";
+import { noteReplyDate } from "./clock";
 import { noteAnswer, noteOutage, watchForSilence } from "./connection";
 import { BEYOND_AWS, type Operations } from "./generated";
 
@@ -88,7 +89,9 @@ async function send(
   };
   let response: Response, body: unknown;
   try {
+    const sentAt = Date.now();
     response = await fetch("/", { method: "POST", headers, body: JSON.stringify(request), signal });
+    noteReplyDate(response.headers.get("Date"), sentAt);
     body = await response.json();
   } catch {
     signal?.throwIfAborted();

@@ -5,7 +5,7 @@ import { call } from "../api/client";
 import type { DescribeClusterResponse } from "../api/generated";
 import { REFRESH_MS, useAction, useApi } from "../api/hooks";
 import { paths } from "../app/paths";
-import { qualifier } from "../lib/arn";
+import { qualifier, resourceName } from "../lib/arn";
 import { formatAtLeast, formatNumber } from "../lib/format";
 import { PartialNotice } from "../queues/PartialNotice";
 import { Section } from "../ui/Code";
@@ -51,12 +51,16 @@ function Cluster({ cluster }: { cluster: Description }) {
       ))}
       {isPartial && <PartialNotice />}
       <div className="stats">
-        <Stat label="Nodes alive" value={formatNumber(aliveCount)}>
+        <Stat label="Nodes alive" value={formatNumber(aliveCount)} isAlarming={aliveCount < nodes.length}>
           {missing.join(" · ") || "None is silent"}
         </Stat>
         <Stat label="Backlog" value={formatAtLeast(backlog, isPartial)} to={paths.queues}>
           {backlogSince === undefined ? (
-            "No execution is held up"
+            isPartial ? (
+              "Not all could be counted"
+            ) : (
+              "No execution is held up"
+            )
           ) : (
             <>
               The oldest has waited <Duration from={backlogSince} to={undefined} />
@@ -144,7 +148,7 @@ function Quarantine({ count }: { count: number }) {
                   {
                     title: "Actions",
                     kind: "actions",
-                    cell: ({ executionId }) => (
+                    cell: ({ executionArn: arn, executionId }) => (
                       <span className="row tight">
                         <Button isSmall onClick={() => resume.mutate(executionId)}>
                           Resume
@@ -152,7 +156,7 @@ function Quarantine({ count }: { count: number }) {
                         <ConfirmButton
                           label="Stop"
                           isSmall
-                          title="Stop this execution"
+                          title={`Stop ${arn ? `${qualifier(arn)}, of ${resourceName(arn)}` : executionId}`}
                           consequence="If its state cannot be read, it cannot be redriven afterwards."
                           perform={() => call("StopQuarantinedExecution", { executionId })}
                         />

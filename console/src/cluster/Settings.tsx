@@ -12,7 +12,7 @@ import { Facts } from "../ui/layout";
 
 function describeRetention(days: number | undefined) {
   if (days === undefined) return "Not stated";
-  return days === 0 ? "For ever" : `${days} days`;
+  return days === 0 ? "For ever" : `${days} ${days === 1 ? "day" : "days"}`;
 }
 
 export function Settings({ version, settings }: { version: number; settings: ClusterSettings }) {

@@ -23,6 +23,8 @@ import { Workbench } from "./Workbench";
 
 /** AWS's convention for naming a nested workflow's parent. */
 const PARENT_FIELD = "AWS_STEP_FUNCTIONS_STARTED_BY_EXECUTION_ID";
+/** Whoever starts an execution writes that field, and half a surrogate pair cannot go in a URL. */
+const EXECUTION_ARN = /^arn:[^:/]+:states:[^:/]*:[^:/]*:(execution|express):[^?#\\\p{Cs}]+$/u;
 
 export function ExecutionPage({ arn }: { arn: string }) {
   if (isExpressChild(arn)) return <ExpressChildPage arn={arn} />;
@@ -100,7 +102,7 @@ function Execution({ execution, live }: { execution: DescribeExecutionResponse; 
           "Last redrive": execution.redriveDate !== undefined && <Time at={execution.redriveDate} />,
           Version: execution.stateMachineVersionArn && qualifier(execution.stateMachineVersionArn),
           Alias: execution.stateMachineAliasArn && qualifier(execution.stateMachineAliasArn),
-          Parent: typeof parentArn === "string" && (
+          Parent: typeof parentArn === "string" && EXECUTION_ARN.test(parentArn) && (
             <Link href={paths.execution(parentArn)}>{qualifier(parentArn)}</Link>
           ),
         }}

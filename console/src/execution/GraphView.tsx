@@ -33,7 +33,7 @@ export function useDefinition(arn: string, { revision, drawn }: Selection) {
   const text = witness ? earlier.data?.machineDefinition : current.data?.definition;
   const firstState = drawn.root.visits[0]?.name;
   const block = useMemo(() => ownBlock(readDefinition(text), firstState), [text, firstState]);
-  return { query: witness ? earlier : current, block };
+  return { query: witness ? earlier : current, block, text };
 }
 
 /** A Map Run's child runs only its Map's processor. */

@@ -1,5 +1,5 @@
 import { Reply, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import { Link } from "wouter";
 
 import type { DescribeStateVisitResponse } from "../api/generated";
@@ -9,7 +9,7 @@ import type { State } from "../graph/definition";
 import { StateIcon } from "../graph/StateIcon";
 import { qualifier } from "../lib/arn";
 import { formatNumber } from "../lib/format";
-import { isObject, parseJson } from "../lib/json";
+import { isObject, objectAt, parseJson } from "../lib/json";
 import { Failure, Payload } from "../ui/Code";
 import { Button, IconButton } from "../ui/controls";
 import { Loaded, Notice } from "../ui/feedback";
@@ -83,7 +83,9 @@ function VisitPicker({ trace, selection: { revision, isFollowing }, visit }: Pro
   );
 }
 
-export function UnvisitedPanel({ state, isHistoryCut }: { state: State; isHistoryCut: boolean }) {
+export function UnvisitedPanel(props: { state: State; definition: string; isHistoryCut: boolean }) {
+  const { state, definition, isHistoryCut } = props;
+  const source = useMemo(() => objectAt(definition, state.path), [definition, state.path]);
   return (
     <>
       <Heading name={state.name} type={state.type} />
@@ -94,7 +96,7 @@ export function UnvisitedPanel({ state, isHistoryCut }: { state: State; isHistor
             ? "It may have run after the history was cut."
             : "It has not run, or it runs in a Map Run's children."}
         </Notice>
-        <Payload title="Definition" text={JSON.stringify(state.source)} />
+        <Payload title="Definition" text={source} />
       </div>
     </>
   );

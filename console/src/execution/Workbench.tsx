@@ -74,7 +74,11 @@ export function Workbench({ execution, live }: { execution: DescribeExecutionRes
         {selection.visit ? (
           <StatePanel arn={arn} trace={trace} selection={selection} visit={selection.visit} />
         ) : state ? (
-          <UnvisitedPanel state={state} isHistoryCut={trace.omittedEventCount > 0} />
+          <UnvisitedPanel
+            state={state}
+            definition={definition.text ?? ""}
+            isHistoryCut={trace.omittedEventCount > 0}
+          />
         ) : (
           whole
         )}

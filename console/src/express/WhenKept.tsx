@@ -1,12 +1,12 @@
 import { History } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 
 import { isMissing } from "../api/client";
 import { REFRESH_MS, useApi } from "../api/hooks";
 import { paths } from "../app/paths";
 import { machineOf, qualifier, resourceName } from "../lib/arn";
 import { LinkButton } from "../ui/controls";
-import { Empty, Loaded } from "../ui/feedback";
+import { Empty, Loaded, LoadError } from "../ui/feedback";
 import { Page } from "../ui/layout";
 
 /** Shows an Express execution's page once its history can be read, and until then why it may be missing. */
@@ -17,8 +17,12 @@ export function WhenKept({ arn, children }: { arn: string; children: ReactNode }
     { refetchInterval: ({ state }) => (state.data ? false : REFRESH_MS) },
   );
   // A query with no data forgets its error each time that it asks again.
-  const isAskingAgain = query.isPending && query.errorUpdateCount > 0;
-  if (!isMissing(query.error) && !isAskingAgain) return <Loaded query={query}>{() => children}</Loaded>;
+  const [lastError, setLastError] = useState(query.error);
+  if (query.error && query.error !== lastError) setLastError(query.error);
+  const error = query.isPending ? lastError : query.error;
+  if (error && query.isPending && !isMissing(error))
+    return <LoadError error={error} onRetry={() => void query.refetch()} />;
+  if (!isMissing(error)) return <Loaded query={query}>{() => children}</Loaded>;
   const machinePath = paths.machine(machineOf(arn));
   const trail: [string, string][] = [
     ["State machines", paths.machines],

@@ -20,7 +20,6 @@ export interface State {
   blocks: Block[];
   /** The keys that lead to it from the top of the definition. */
   path: (string | number)[];
-  source: JsonObject;
 }
 
 export interface Block {
@@ -64,7 +63,6 @@ function readState(name: string, source: JsonObject, path: State["path"]): State
       ? [readBlock(processor, [...path, processorKey])]
       : objectsOf(source.Branches).map((branch, index) => readBlock(branch, [...path, "Branches", index])),
     path,
-    source,
   };
 }
 

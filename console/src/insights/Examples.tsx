@@ -54,7 +54,7 @@ export function Examples({ request, isExpress }: { request: DescribeInsightsRequ
       return (
         <>
           <small>Choose a state to see the executions in which it was slow, failed or was retried.</small>
-          {list("Latest failures", failed, total?.failed)}
+          {list("Latest failures", failed, total && total.failed + total.timedOut)}
           {list("Slowest", slowest, total?.durations && 1)}
         </>
       );

@@ -41,8 +41,8 @@ export function Insights({ machine }: { machine: DescribeStateMachineResponse })
     const { since = 0, total, states } = insights;
     if (!total || total.started + closedIn(total) + states.length === 0) {
       return (
-        <Empty icon={ChartColumn} title={`Nothing ran in the last ${id}`}>
-          Figures appear here as executions start and close.
+        <Empty icon={ChartColumn} title={`Nothing started or closed in the last ${id}`}>
+          Figures appear here by themselves. An execution that began earlier may still be running.
         </Empty>
       );
     }

@@ -13,6 +13,7 @@ import { Duration, Facts, Page, Progress, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
 import { PagedTable } from "../ui/Table";
 import { filterFacts } from "./filterFacts";
+import { restOf } from "./restOf";
 
 export function JobPage({ id }: { id: string }) {
   const query = useApi(
@@ -25,9 +26,7 @@ export function JobPage({ id }: { id: string }) {
 
 function Job({ job }: { job: BulkJob }) {
   const { jobId, status, doneCount, refusedCount, matchedCount, refusals = [] } = job;
-  const unaccounted = Math.max(0, (matchedCount ?? 0) - doneCount - refusedCount);
-  // A job of the first release did not count them.
-  const skippedCount = job.skippedCount ?? (status === "COMPLETED" ? unaccounted : 0);
+  const { skippedCount, leftCount } = restOf(job);
   const cancel = status === "RUNNING" && (
     <ConfirmButton
       label="Cancel the job"
@@ -64,7 +63,7 @@ function Job({ job }: { job: BulkJob }) {
           { status: "SUCCEEDED", label: "Done", count: doneCount },
           { status: "FAILED", label: "Refused", count: refusedCount },
           { status: "CANCELLED", label: "Skipped", count: skippedCount },
-          { status: "PENDING", label: "Left", count: unaccounted - skippedCount },
+          { status: "PENDING", label: "Left", count: leftCount },
         ]}
       />
       {skippedCount > 0 && (

@@ -10,6 +10,7 @@ import { Page, Time } from "../ui/layout";
 import { StatusBadge } from "../ui/Status";
 import { Pager, Table, usePaging } from "../ui/Table";
 import { filterFacts } from "./filterFacts";
+import { restOf } from "./restOf";
 
 export function JobsPage() {
   const paging = usePaging();
@@ -58,6 +59,17 @@ export function JobsPage() {
                     title: "Refused",
                     kind: "number",
                     cell: ({ refusedCount }) => formatNumber(refusedCount),
+                  },
+                  {
+                    title: "Skipped",
+                    kind: "optional number",
+                    cell: (job) => formatNumber(restOf(job).skippedCount),
+                  },
+                  {
+                    title: "Left",
+                    kind: "optional number",
+                    cell: (job) =>
+                      job.matchedCount === undefined ? "…" : formatNumber(restOf(job).leftCount),
                   },
                 ]}
               />

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "react";
 
+import { serverTime } from "../api/clock";
 import type { EpochSeconds } from "../api/generated";
 
 /** The value, once it has stayed the same for a moment. */
@@ -12,12 +13,12 @@ export function useDebounced<T>(value: T, delayMs: number): T {
   return settled;
 }
 
-/** The time, which ticks while `isLive`. */
+/** The server's time, which ticks while `isLive`. */
 export function useNow(isLive: boolean): EpochSeconds {
-  const [now, setNow] = useState(() => Date.now() / 1000);
+  const [now, setNow] = useState(() => serverTime());
   useEffect(() => {
     if (!isLive) return;
-    const timer = setInterval(() => setNow(Date.now() / 1000), 500);
+    const timer = setInterval(() => setNow(serverTime()), 500);
     return () => clearInterval(timer);
   }, [isLive]);
   return now;

@@ -11,7 +11,7 @@ import { saved } from "../lib/storage";
 import { Failure, Payload } from "../ui/Code";
 import { JsonField, SelectField, TextField } from "../ui/controls";
 import { type Closable, Dialog } from "../ui/Dialog";
-import { Notice } from "../ui/feedback";
+import { Loading, Notice } from "../ui/feedback";
 import { StatusBadge } from "../ui/Status";
 
 const RECENT_INPUTS_MAX = 8;
@@ -42,6 +42,8 @@ export function StartDialog({
   const memory = saved<string[]>("localStorage", `inputs:${arn}`);
   const recent = memory.read() ?? [];
   const [input, setInput] = useState(given === undefined ? (recent[0] ?? "{}") : prettyJson(given));
+  /** Stays on offer when a recent input takes its place. */
+  const [typed, setTyped] = useState<string>();
   const [name, setName] = useState("");
   const [stateMachineArn, setStateMachineArn] = useState(offered);
   // Every try has the same name, so that the server refuses to run a second.
@@ -93,13 +95,24 @@ export function StartDialog({
       submit={{ label: "Start", action }}
       onClose={onClose}
     >
-      <JsonField label="Input" rows={10} value={input} onChange={setInput} />
+      <JsonField
+        label="Input"
+        rows={10}
+        value={input}
+        onChange={(text) => {
+          setInput(text);
+          setTyped(text);
+        }}
+      />
       {recent.length > 0 && (
         <SelectField
           label="Recent inputs"
           hint="Kept in this browser."
           options={[
             ["", "Choose one"],
+            ...(typed && typed !== input && !recent.includes(typed)
+              ? [[typed, "What you typed"] as const]
+              : []),
             ...recent.map((text) => [text, text.replace(/\s+/g, " ").slice(0, 80)] as const),
           ]}
           value={recent.includes(input) ? input : ""}
@@ -130,6 +143,7 @@ export function StartDialog({
           )}
         </Notice>
       )}
+      {isExpress && action.isPending && <Loading label="Running" />}
       {outcome && (
         <div className="stack" role="status" ref={reveal}>
           <Notice tone="warning">It ran, but its history cannot be read. This is its outcome.</Notice>

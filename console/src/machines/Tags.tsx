@@ -12,8 +12,9 @@ export function Tags({ arn: resourceArn }: { arn: string }) {
   const expected = { tags: query.data?.tags };
   const [tag, setTag] = useState({ key: "", value: "" });
   const add = useAction(
-    () => call("TagResource", { resourceArn, tags: [tag], expected }),
-    () => setTag({ key: "", value: "" }),
+    () => call("TagResource", { resourceArn, tags: [tag], expected }).then(() => tag),
+    // The next one may have been begun meanwhile.
+    (sent) => setTag((typed) => (typed === sent ? { key: "", value: "" } : typed)),
   );
   const remove = useAction((key: string) => call("UntagResource", { resourceArn, tagKeys: [key], expected }));
   return (

@@ -1,9 +1,9 @@
 import { SearchX } from "lucide-react";
 
-import type { ListQueuesResponse, Queue } from "../api/generated";
+import { serverTime } from "../api/clock";
+import type { EpochSeconds, ListQueuesResponse, Queue } from "../api/generated";
 import { useApi } from "../api/hooks";
 import { setQuery, useUrlQuery } from "../app/paths";
-import { useNow } from "../lib/hooks";
 import { Empty, Loaded } from "../ui/feedback";
 import { Page } from "../ui/layout";
 import { PagedTable } from "../ui/Table";
@@ -23,7 +23,7 @@ export function QueuesPage() {
               Each activity and each function has one here, with what waits for it and what it is running.
             </Empty>
           ) : (
-            <Queues {...reply} />
+            <Queues {...reply} now={serverTime(query.dataUpdatedAt)} />
           )
         }
       </Loaded>
@@ -31,9 +31,8 @@ export function QueuesPage() {
   );
 }
 
-function Queues({ queues, isPartial }: ListQueuesResponse) {
+function Queues({ queues, isPartial, now }: ListQueuesResponse & { now: EpochSeconds }) {
   const { find = "" } = useUrlQuery();
-  const now = useNow(true);
   const rows = queues
     .filter(({ name }) => name.toLowerCase().includes(find.toLowerCase()))
     .sort((one, other) => conditionOf(one, now).rank - conditionOf(other, now).rank);

@@ -10,6 +10,7 @@ interface Options<Row> {
   /** Undefined if the row's queue is not known. */
   queueOf: (row: Row) => Queue | undefined;
   isPartial: boolean;
+  /** When the queues were read. A later time would make an old answer look like a stuck queue. */
   now: EpochSeconds;
   lastUseTitle: string;
 }

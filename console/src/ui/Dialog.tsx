@@ -29,6 +29,8 @@ interface DialogProps extends Closable {
 export function Dialog({ title, description, submit, isWide, children, onClose }: DialogProps) {
   const [opener] = useState(document.activeElement);
   const body = useRef<HTMLDivElement>(null);
+  // Escape is pressed by habit, and JSON takes long to type again.
+  const [typing, setTyping] = useState<"none" | "begun" | "warned">("none");
   function close() {
     if (submit?.action.isPending) {
       cancelAction();
@@ -45,6 +47,12 @@ export function Dialog({ title, description, submit, isWide, children, onClose }
             className={isWide ? "dialog wide" : "dialog"}
             {...(!description && { "aria-describedby": undefined })}
             onInteractOutside={(event) => event.preventDefault()}
+            onEscapeKeyDown={(event) => {
+              if (typing !== "begun") return;
+              event.preventDefault();
+              setTyping("warned");
+            }}
+            onInput={({ target }) => target instanceof HTMLTextAreaElement && setTyping("begun")}
             onOpenAutoFocus={(event) => {
               const field = body.current?.querySelector<HTMLElement>("input, textarea, select");
               if (field) event.preventDefault();
@@ -69,6 +77,9 @@ export function Dialog({ title, description, submit, isWide, children, onClose }
               </div>
               <div className="dialog-foot">
                 <ActionError error={submit?.action.error ?? null} />
+                {typing === "warned" && (
+                  <small role="alert">Press Escape again to discard what you typed.</small>
+                )}
                 <Button onClick={close}>{submit && !submit.action.isSuccess ? "Cancel" : "Close"}</Button>
                 {submit && (
                   <Button
