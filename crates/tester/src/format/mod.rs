@@ -22,7 +22,7 @@ use self::library::Folder;
 pub use self::library::Library;
 pub use self::local::LocalCase;
 pub use self::mocks::{Mock, Mocks};
-pub use self::replies::{Answer, Heartbeats, MockedChild, Reply};
+pub use self::replies::{Answer, Heartbeats, Reply};
 use crate::definition::Definition;
 use crate::document::{Document, Field, Keys, Reading};
 

@@ -31,8 +31,7 @@ type Slot = (i64, u64);
 enum Happening {
     Turn(usize, Vec<Stimulus>),
     Heartbeat(Pulse),
-    /// A Map Run, in this attempt, starts more children or ends.
-    Dispatch(Uuid, u32),
+    MapRun(Uuid),
 }
 
 /// The execution under test, or a Map Run's child.
@@ -93,7 +92,7 @@ impl World<'_> {
             match happening {
                 Happening::Turn(member, stimuli) => _ = self.turn(member, stimuli)?,
                 Happening::Heartbeat(pulse) => self.beat(pulse)?,
-                Happening::Dispatch(run, attempt) => self.dispatch(run, attempt)?,
+                Happening::MapRun(run) => self.drive_map_run(run)?,
             }
             if !self.goes_on()? {
                 break;
@@ -158,13 +157,14 @@ impl World<'_> {
             _ => None,
         });
         let withdrawn: HashSet<_> = withdrawn.collect();
+        let mut aborted_runs = Vec::new();
         for effect in turn.effects {
             match effect {
                 Effect::Call(call) => self.answer(index, call.attempt)?,
                 Effect::OfferActivity { attempt, .. } if !withdrawn.contains(&attempt) => {
                     self.answer(index, attempt)?
                 }
-                Effect::MapRun(order) => self.obey(index, order)?,
+                Effect::MapRun(order) => aborted_runs.extend(self.obey(index, order)?),
                 _ => {}
             }
         }
@@ -178,7 +178,10 @@ impl World<'_> {
         self.members[index].wake_up = wake_up;
         if was_open && deadline.is_none() {
             self.note_overrun(index);
-            self.child_ended(index);
+            self.report_child(index, false);
+        }
+        for run in aborted_runs {
+            self.drive_map_run(run)?;
         }
         Ok(turn.verdicts.pop())
     }
@@ -206,12 +209,11 @@ fn start(Test { context, definition, input, .. }: &Test) -> Start {
         started_at: context.started_at,
         membership: None,
     };
-    start.execution_arn = execution_arn(&start, start.id);
+    start.execution_arn = execution_arn(&start);
     start
 }
 
-/// An Express execution's ends with `id`.
-fn execution_arn(Start { kind, machine_arn, name, .. }: &Start, id: Uuid) -> String {
+fn execution_arn(Start { id, kind, machine_arn, name, .. }: &Start) -> String {
     match kind {
         Kind::Standard => format!("{}:{name}", machine_arn.replacen(":stateMachine:", ":execution:", 1)),
         _ => format!("{}:{name}:{id}", machine_arn.replacen(":stateMachine:", ":express:", 1)),

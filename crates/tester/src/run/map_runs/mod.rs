@@ -1,179 +1,138 @@
-//! Plays the engine's part in a Distributed Map. The children run on the real interpreter.
+//! Hosts the server's own Map Run on the virtual clock, and runs its children on the interpreter.
 
-mod results;
+mod hosted;
 mod supply;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use stepwell_interpreter::map_run::{Limits, Membership, Order, Plan, Share, threshold_exceeded};
-use stepwell_interpreter::{Execution, Failure, Kind, Standing, Start, Status, Stimulus};
-use stepwell_json::Payload;
+use stepwell_interpreter::map_run::Order;
+use stepwell_interpreter::{Execution, Start, Status, Verdict};
+use stepwell_map_run::{Child, Group, Launch, Message, Outgoing, Pace, position_of};
 use uuid::Uuid;
 
-use super::{Happening, World, execution_arn};
-use crate::document::Reading;
-
-/// AWS's limit, and what a `MaxConcurrency` of 0 means.
-const CONCURRENCY_MAX: u64 = 10_000;
-
-pub struct MapRun {
-    parent: usize,
-    plan: Plan,
-    limits: Limits,
-    /// The Map state's own place in the Maps around it.
-    items: Vec<u32>,
-    attempt: u32,
-    is_open: bool,
-    children: Vec<Child>,
-    /// The positions of those that this attempt has yet to start.
-    pending: VecDeque<usize>,
-    running: u64,
-    total_items: u64,
-    failed_items: u64,
-}
-
-struct Child {
-    share: Share,
-    life: Life,
-}
-
-enum Life {
-    Pending,
-    Started { member: usize },
-    Mocked(Box<Standing>),
-}
-
-impl MapRun {
-    fn has_too_many_failures(&self) -> bool {
-        match self.limits.tolerance {
-            tolerance if tolerance.is_set() => tolerance.is_exceeded(self.failed_items, self.total_items),
-            _ => self.failed_items > 0,
-        }
-    }
-
-    fn start_of(&self, position: usize, started_at: i64) -> Start {
-        let (run, state, share) = (self.plan.id, self.plan.state.clone(), &self.children[position].share);
-        let id = Uuid::from_u128(run.as_u128() ^ (position as u128 + 1));
-        let membership =
-            Membership { run, state, position: position as u32, items: share.items, attempt: self.attempt };
-        let start = Start {
-            id,
-            name: id.to_string(),
-            input: share.input.clone(),
-            started_at,
-            membership: Some(Box::new(membership)),
-            ..self.plan.child.clone()
-        };
-        Start { execution_arn: execution_arn(&start, run), ..start }
-    }
-}
+pub use self::hosted::MapRun;
+use super::{Happening, World};
+use crate::document::{Problem, Reading};
 
 impl World<'_> {
-    pub(super) fn obey(&mut self, parent: usize, order: Order) -> Reading<()> {
-        let mut run = match order {
-            Order::Start(plan, limits) => MapRun {
-                parent,
-                items: self.watcher.delegations.remove(&plan.frame).unwrap_or_default(),
-                plan: *plan,
-                limits,
-                attempt: 0,
-                is_open: true,
-                children: Vec::new(),
-                pending: VecDeque::new(),
-                running: 0,
-                total_items: 0,
-                failed_items: 0,
-            },
-            Order::Redrive { run, attempt, .. } => {
-                let Some(run) = self.runs.remove(&run) else { return Ok(()) };
-                MapRun { attempt, is_open: true, running: 0, failed_items: 0, ..run }
+    /// Gives the run that must have a turn as soon as the parent's is over, if any.
+    pub(super) fn obey(&mut self, parent: usize, order: Order) -> Reading<Option<Uuid>> {
+        match order {
+            Order::Start(plan, limits) => {
+                let (id, items) = (plan.id, self.watcher.delegations.remove(&plan.frame).unwrap_or_default());
+                self.runs.insert(id, MapRun::new(parent, items, *plan, limits));
+                self.open_attempt(id, 0)?;
             }
-            Order::Abort { run, .. } => {
-                let Some(mut run) = self.runs.remove(&run) else { return Ok(()) };
-                self.stop_children(&mut run)?;
-                self.runs.insert(run.plan.id, run);
-                return Ok(());
+            Order::Redrive { run, attempt, .. } => self.open_attempt(run, attempt)?,
+            Order::Abort { run, attempt } => {
+                let Some(hosted) = self.runs.get_mut(&run) else { return Ok(None) };
+                hosted.run.receive(Message::Abort { attempt });
+                return Ok(Some(run));
             }
-        };
-        self.supply(&mut run)?;
-        self.runs.insert(run.plan.id, run);
-        Ok(())
+        }
+        Ok(None)
     }
 
-    pub(super) fn dispatch(&mut self, id: Uuid, attempt: u32) -> Reading<()> {
-        let Some(mut run) = self.runs.remove(&id) else { return Ok(()) };
-        if run.is_open && run.attempt == attempt {
-            self.advance(&mut run)?;
-        }
-        self.runs.insert(id, run);
-        Ok(())
-    }
-
-    fn advance(&mut self, run: &mut MapRun) -> Reading<()> {
-        if run.has_too_many_failures() {
-            self.stop_children(run)?;
-            self.end_run(run, 0, Err(threshold_exceeded()));
-            return Ok(());
-        }
-        let limit = Some(run.limits.max_concurrency).filter(|limit| (1..CONCURRENCY_MAX).contains(limit));
-        while run.running < limit.unwrap_or(CONCURRENCY_MAX)
-            && let Some(position) = run.pending.pop_front()
-        {
-            run.running += 1;
-            self.start_child(run, position);
-        }
-        if run.running == 0 {
-            let result = self.result_of(run);
-            self.end_run(run, 0, result);
+    /// Gives the run turns until it waits.
+    pub(super) fn drive_map_run(&mut self, id: Uuid) -> Reading<()> {
+        let (test, now) = (self.test, self.now());
+        while let Some(hosted) = self.runs.get_mut(&id) {
+            if let Some(slot) = hosted.wake_up.take() {
+                self.agenda.remove(&slot);
+            }
+            let (turn, pace) = hosted
+                .turn(test, now)
+                .ok_or_else(|| Problem::new(test.at, "a Map Run has lost some of its children"))?;
+            if let Pace::Idle(Some(due_at)) = pace {
+                self.wake_map_run(id, due_at - now);
+            }
+            for group in &turn.groups {
+                self.run_group(group)?;
+            }
+            for message in turn.messages {
+                self.deliver(id, message)?;
+            }
+            if pace != Pace::AtOnce {
+                break;
+            }
         }
         Ok(())
     }
 
-    fn start_child(&mut self, run: &mut MapRun, position: usize) {
-        let redrive_count = match run.children[position].life {
-            Life::Started { member } if run.plan.child.kind == Kind::Standard => {
-                let redrive = Stimulus::RedriveByMapRun { attempt: run.attempt, fix: None };
-                self.schedule(0, Happening::Turn(member, vec![redrive]));
+    /// Leaves a turn that is due no later as it is.
+    fn wake_map_run(&mut self, id: Uuid, delay: i64) {
+        let Some(planned) = self.runs.get(&id).map(|hosted| hosted.wake_up) else { return };
+        if let Some(slot) = planned {
+            if slot.0 <= self.watcher.trace.elapsed.saturating_add(delay) {
                 return;
             }
-            Life::Started { member } => self.members[member].execution.standing().redrive_count + 1,
-            Life::Pending | Life::Mocked(_) => 0,
-        };
-        let machine = Arc::clone(&self.test.definition.machine);
-        let execution =
-            Execution::rerun(machine, Arc::new(run.start_of(position, self.now())), redrive_count);
-        let member = self.launch(execution, [run.items.as_slice(), &[position as u32]].concat());
-        run.children[position].life = Life::Started { member };
-    }
-
-    /// Does nothing unless the member is the child of an open run.
-    pub(super) fn child_ended(&mut self, member: usize) {
-        let execution = &self.members[member].execution;
-        let Some(membership) = &execution.start().membership else { return };
-        let Some(run) = self.runs.get_mut(&membership.run).filter(|run| run.is_open) else { return };
-        run.running = run.running.saturating_sub(1);
-        if execution.standing().status != Status::Succeeded {
-            run.failed_items += u64::from(membership.items);
+            self.agenda.remove(&slot);
         }
-        let dispatch = Happening::Dispatch(run.plan.id, run.attempt);
-        self.schedule(0, dispatch);
+        let slot = self.schedule(delay, Happening::MapRun(id));
+        self.runs.entry(id).and_modify(|hosted| hosted.wake_up = Some(slot));
     }
 
-    fn stop_children(&mut self, run: &mut MapRun) -> Reading<()> {
-        run.is_open = false;
-        for child in &run.children {
-            if let Life::Started { member } = child.life {
-                self.turn(member, vec![Stimulus::Stop(Failure::default())])?;
+    fn run_group(&mut self, group: &Group) -> Reading<()> {
+        let (id, now) = (group.run, self.now());
+        let children = self.runs.get(&id).map(|hosted| group.unfinished().page_of(&hosted.roster));
+        for child in children.unwrap_or_default() {
+            match group.launch(&child, now) {
+                Launch::Start(start) => self.start_child(id, &child, start, 0),
+                Launch::Express { start, redrive_count } => {
+                    self.start_child(id, &child, start, redrive_count)
+                }
+                Launch::Redrive { stimulus, .. } => {
+                    let Some(member) = self.member_at(id, child.position) else { continue };
+                    let verdict = self.turn(member, vec![stimulus])?;
+                    self.report_child(member, matches!(verdict, Some(Verdict::NotRedrivable(_))));
+                }
             }
         }
         Ok(())
     }
 
-    fn end_run(&mut self, run: &mut MapRun, delay: i64, result: Result<Payload, Failure>) {
-        run.is_open = false;
-        let ended =
-            Stimulus::MapRunEnded { frame: run.plan.frame, run: run.plan.id, attempt: run.attempt, result };
-        self.schedule(delay, Happening::Turn(run.parent, vec![ended]));
+    fn start_child(&mut self, id: Uuid, child: &Child, start: Start, redrive_count: u32) {
+        let (now, member) = (self.now(), self.members.len());
+        let Some(hosted) = self.runs.get_mut(&id) else { return };
+        if let Some(ended) = hosted.mocked_end(child.position, &start, now) {
+            hosted.record_end(ended, false);
+            return self.wake_map_run(id, 0);
+        }
+        hosted.members.insert(child.position, member);
+        let items = [hosted.items.as_slice(), &[child.position]].concat();
+        let machine = Arc::clone(&self.test.definition.machine);
+        self.launch(Execution::rerun(machine, Arc::new(start), redrive_count), items);
+    }
+
+    /// Does nothing unless the member has closed, and a Map Run counts it as running.
+    pub(super) fn report_child(&mut self, member: usize, was_refused: bool) {
+        let execution = &self.members[member].execution;
+        let (start, standing) = (execution.start(), execution.standing());
+        let (Some(membership), Some(child)) = (&start.membership, Child::ended(start, standing)) else {
+            return;
+        };
+        let id = membership.run;
+        if standing.status != Status::Running
+            && self.member_at(id, child.position) == Some(member)
+            && let Some(hosted) = self.runs.get_mut(&id)
+        {
+            hosted.record_end(child, was_refused);
+            self.wake_map_run(id, 0);
+        }
+    }
+
+    /// A stop reaches a child at once, so it cannot be overtaken by a redrive.
+    fn deliver(&mut self, id: Uuid, Outgoing { to, stimulus, .. }: Outgoing) -> Reading<()> {
+        let Some(hosted) = self.runs.get(&id) else { return Ok(()) };
+        if to == hosted.run.plan.parent {
+            self.schedule(0, Happening::Turn(hosted.parent, vec![stimulus]));
+        } else if let Some(member) = position_of(to, id).and_then(|position| self.member_at(id, position)) {
+            self.turn(member, vec![stimulus])?;
+        }
+        Ok(())
+    }
+
+    fn member_at(&self, run: Uuid, position: u32) -> Option<usize> {
+        self.runs.get(&run)?.members.get(&position).copied()
     }
 }

@@ -1,0 +1,4 @@
+mod faults;
+mod results;
+mod stored;
+mod support;
