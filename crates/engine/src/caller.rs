@@ -1,9 +1,15 @@
 //! Who asked for the operation in progress. A transport says so once, around the whole operation.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use stepwell_access::{Access, Key, Need, Origin, Permissions, Principal, Record};
+use stepwell_interpreter::Start;
 
 tokio::task_local! {
     static CALLER: Caller;
+    /// The principal whose policies limit what a list shows. Unset on a node that checks no credentials.
+    pub static VIEWER: Option<Arc<Principal>>;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -22,4 +28,33 @@ impl Caller {
     pub fn current() -> Self {
         CALLER.try_with(Self::clone).unwrap_or_default()
     }
+}
+
+pub struct Requester {
+    pub access: Arc<Access>,
+    /// Unset on a node that checks no credentials.
+    pub principal: Option<Arc<Principal>>,
+    pub origin: Origin,
+}
+
+impl Requester {
+    /// For a task that calls Step Functions itself.
+    pub(crate) fn for_task(access: &Arc<Access>, start: &Start, permissions: Option<Permissions>) -> Self {
+        let origin = Origin::Task { execution_arn: start.execution_arn.as_str().into() };
+        Self {
+            access: Arc::clone(access),
+            principal: permissions.map(|permissions| permissions.role),
+            origin,
+        }
+    }
+
+    pub(crate) fn record(&self, operation: &'static str) -> Record {
+        Record::new(self.principal.as_deref(), self.origin.clone(), operation)
+    }
+}
+
+pub(crate) fn viewer_may(action: &'static str, arn: &str, tags: &BTreeMap<String, String>) -> bool {
+    let Ok(Some(principal)) = VIEWER.try_with(Clone::clone) else { return true };
+    let tagged = |need: Need, (key, value): (&String, &String)| need.with(Key::resource_tag(key), [value]);
+    principal.check(&tags.iter().fold(Need::new(action, arn), tagged)).is_ok()
 }

@@ -7,7 +7,7 @@ use stepwell_access::Access;
 use stepwell_integrations::EventDestination;
 use stepwell_interpreter::Settings;
 
-use crate::{Identity, StatedSettings};
+use crate::Identity;
 
 #[derive(Clone)]
 pub struct Config {
@@ -52,6 +52,16 @@ impl Role {
             Self::Worker => "worker",
         }
     }
+}
+
+/// What an operator gave this node in so many words: no default, and nothing that the environment merely has.
+#[derive(Clone, Debug, Default)]
+pub struct StatedSettings {
+    pub region: Option<String>,
+    pub account: Option<String>,
+    pub retention_days: Option<f64>,
+    pub max_payload_bytes: Option<usize>,
+    pub max_history_events: Option<u32>,
 }
 
 #[derive(Clone, Debug)]

@@ -3,6 +3,10 @@
 use std::fmt;
 
 use stepwell_proto::limits::Violations;
+use stepwell_runtime::Error;
+use stepwell_store::StoreError;
+
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 /// Each variant is spelled as AWS spells the error, and displays as that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +78,15 @@ impl ApiError {
         Self::new(ErrorKind::ValidationException, message)
     }
 
+    pub(crate) fn internal(problem: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InternalFailure, problem.to_string())
+    }
+
+    /// Whether the same request may well succeed in a moment.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::ServiceUnavailable | ErrorKind::ThrottlingException)
+    }
+
     /// AWS's usual form of message, as in `Execution Does Not Exist: '<arn>'`.
     pub fn about(kind: ErrorKind, subject: impl fmt::Display) -> Self {
         let title = match kind {
@@ -118,6 +131,45 @@ impl From<Violations> for ApiError {
     fn from(violations: Violations) -> Self {
         Self::validation(violations.to_string())
     }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(message) => Self::new(ErrorKind::ServiceUnavailable, message),
+            Error::Overloaded => Self::new(ErrorKind::ThrottlingException, "Rate exceeded"),
+            Error::Quarantined => {
+                Self::internal("The execution is in quarantine, until an operator resumes or stops it")
+            }
+            Error::Broken(message) => Self::internal(message),
+        }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        if error.is_transient() { Self::Unavailable(error.message) } else { Self::Broken(error.message) }
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<stepwell_interpreter::Unreadable> for ApiError {
+    fn from(error: stepwell_interpreter::Unreadable) -> Self {
+        Self::internal(error)
+    }
+}
+
+pub fn no_such_machine(arn: &str) -> ApiError {
+    ApiError::about(ErrorKind::StateMachineDoesNotExist, arn)
+}
+
+pub fn no_such_execution(arn: &str) -> ApiError {
+    ApiError::about(ErrorKind::ExecutionDoesNotExist, arn)
 }
 
 fn spaced(pascal_case: &str) -> String {

@@ -4,7 +4,8 @@ use std::fmt;
 
 use uuid::Uuid;
 
-use crate::{ApiError, ErrorKind};
+use crate::error::no_such_machine;
+use crate::{ApiError, ErrorKind, Result};
 
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -81,7 +82,7 @@ impl Identity {
         format!("{}activity:{name}", self.prefix)
     }
 
-    pub fn parse_machine<'a>(&self, arn: &'a str) -> Result<MachineArn<'a>, ApiError> {
+    pub fn parse_machine<'a>(&self, arn: &'a str) -> Result<MachineArn<'a>> {
         let path = self.path(arn, "stateMachine", ErrorKind::StateMachineDoesNotExist)?;
         if path.contains('/') {
             let message = "This operation does not support the labeled ARN of a Distributed Map";
@@ -97,8 +98,14 @@ impl Identity {
         Ok(MachineArn { name: name_in(arn, name)?, qualifier })
     }
 
+    /// For operations on a machine as a whole, to which AWS answers that a version of it does not exist.
+    pub(crate) fn unqualified_name<'a>(&self, arn: &'a str) -> Result<&'a str> {
+        let MachineArn { name, qualifier } = self.parse_machine(arn)?;
+        qualifier.map_or(Ok(name), |_| Err(no_such_machine(arn)))
+    }
+
     /// The names of the machine and of the execution.
-    pub fn parse_execution<'a>(&self, arn: &'a str) -> Result<(&'a str, &'a str), ApiError> {
+    pub fn parse_execution<'a>(&self, arn: &'a str) -> Result<(&'a str, &'a str)> {
         let path = self.path(arn, "execution", ErrorKind::ExecutionDoesNotExist)?;
         let (machine, name) = path.split_once(':').ok_or_else(|| malformed(arn))?;
         // A Map Run's child has a label after its machine's name.
@@ -118,17 +125,17 @@ impl Identity {
     }
 
     /// `None` if the ARN is well formed, but not one that Stepwell would make.
-    pub fn parse_map_run(&self, arn: &str) -> Result<Option<Uuid>, ApiError> {
+    pub fn parse_map_run(&self, arn: &str) -> Result<Option<Uuid>> {
         let path = self.path(arn, "mapRun", ErrorKind::ResourceNotFound)?;
         Ok(path.rsplit_once(':').ok_or_else(|| malformed(arn))?.1.parse().ok())
     }
 
-    pub fn parse_activity<'a>(&self, arn: &'a str) -> Result<&'a str, ApiError> {
+    pub fn parse_activity<'a>(&self, arn: &'a str) -> Result<&'a str> {
         name_in(arn, self.path(arn, "activity", ErrorKind::ActivityDoesNotExist)?)
     }
 
     /// What follows the type of the resource. Nothing exists in another region or account.
-    fn path<'a>(&self, arn: &'a str, expected_type: &str, missing: ErrorKind) -> Result<&'a str, ApiError> {
+    fn path<'a>(&self, arn: &'a str, expected_type: &str, missing: ErrorKind) -> Result<&'a str> {
         let (resource_type, path) = split_resource(arn)?;
         if resource_type != expected_type {
             return Err(invalid_arn(format_args!(
@@ -145,7 +152,7 @@ impl Identity {
 }
 
 /// The type of the resource that a Step Functions ARN names, and the rest.
-pub(crate) fn split_resource(arn: &str) -> Result<(&str, &str), ApiError> {
+pub(crate) fn split_resource(arn: &str) -> Result<(&str, &str)> {
     let rest =
         arn.strip_prefix("arn:").ok_or_else(|| invalid_arn(format_args!("Invalid ARN prefix: {arn}")))?;
     let mut fields = rest.splitn(6, ':');
@@ -159,7 +166,7 @@ pub(crate) fn split_resource(arn: &str) -> Result<(&str, &str), ApiError> {
 }
 
 /// The characters allowed in the name of a machine, an execution or an activity.
-pub fn check_name(name: &str) -> Result<(), ApiError> {
+pub fn check_name(name: &str) -> Result<()> {
     if is_name(name) { Ok(()) } else { Err(ApiError::about(ErrorKind::InvalidName, name)) }
 }
 
@@ -173,7 +180,7 @@ fn is_name(text: &str) -> bool {
     !text.is_empty() && !text.contains(banned)
 }
 
-fn name_in<'a>(arn: &str, name: &'a str) -> Result<&'a str, ApiError> {
+fn name_in<'a>(arn: &str, name: &'a str) -> Result<&'a str> {
     if is_name(name) { Ok(name) } else { Err(malformed(arn)) }
 }
 

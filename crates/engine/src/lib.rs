@@ -1,29 +1,40 @@
-//! Each API operation, and the runtime that carries executions forward.
+//! AWS's rules: each API operation, and the kinds of entity that `stepwell_runtime` runs for them.
 //!
-//! The store, the targets of tasks and the random seed are parameters, and time is tokio's, set by
-//! the store's clock. A simulation can therefore replay a whole run.
+//! The engine is made of parts, each a struct whose fields are all that it may touch. `engine/parts.rs` builds them.
 
 pub mod authorization;
 mod caller;
+mod calls;
 mod catalog;
 mod cluster;
 mod config;
+mod engine;
 mod error;
+mod executions;
 mod express_history;
 mod identity;
 mod insights;
-mod node;
+mod layer;
+mod listing;
+mod map_runs;
+mod nodes;
 mod operations;
+mod payloads;
 mod queues;
-mod runtime;
+mod records;
+mod removal;
+mod reporting;
+mod roles;
+mod rosters;
 mod search;
 mod targets;
 
-pub use authorization::unlisted_role_problems;
 pub use caller::Caller;
-pub use cluster::{JoinError, StatedSettings, cluster_identity};
-pub use config::{Config, ExecutionLogs, Role, StatusEvents, Traces};
-pub use error::{ApiError, ErrorKind};
+pub use calls::layers as call_layers;
+pub use cluster::{JoinError, cluster_identity};
+pub use config::{Config, ExecutionLogs, Role, StatedSettings, StatusEvents, Traces};
+pub use engine::Engine;
+pub use error::{ApiError, ErrorKind, Result};
 pub use identity::{Identity, IdentityError, MachineArn, Qualifier, check_name};
-pub use node::Engine;
+pub use roles::unlisted_role_problems;
 pub use targets::Targets;

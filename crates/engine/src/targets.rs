@@ -12,6 +12,8 @@ use stepwell_interpreter::{Call, Start};
 use stepwell_json::{Payload, Value};
 use stepwell_objects::Buckets;
 
+use crate::Result;
+
 #[async_trait]
 pub trait Targets: Send + Sync {
     fn route(&self, resource: &Resource, parameters: &Payload) -> Route;

@@ -114,7 +114,7 @@ pub enum Source {
 }
 
 /// One child's input: an item, or a batch of them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Share {
     pub input: Payload,
     pub items: u32,

@@ -11,7 +11,7 @@ use crate::{PAGE_BYTES, PAGE_CHILDREN};
 const ITEMS_MAX: u32 = 100_000_000;
 
 /// The children that one turn adds to the roster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Page {
     /// The position of the first of them.
     pub first: u32,

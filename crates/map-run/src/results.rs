@@ -9,6 +9,7 @@ use crate::export::Exported;
 use crate::{Child, ChildStatus, Ending, Export, Run, distributed};
 
 /// The answer to [`Request::Results`](crate::Request::Results).
+#[derive(Clone)]
 pub struct Written {
     pub(crate) result: Payload,
     pub(crate) exported: Exported,

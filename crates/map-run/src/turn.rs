@@ -42,6 +42,7 @@ pub enum Request {
     Delete,
 }
 
+#[derive(Clone)]
 pub enum Answer {
     Children(Vec<Child>),
     Items(Result<Page, Failure>),

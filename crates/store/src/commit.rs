@@ -2,14 +2,16 @@
 
 use uuid::Uuid;
 
-use crate::{Job, Member, NodeId, Queued, Summary, TurnId};
+use crate::{Member, NewEntity, NodeId, Queued, Summary, TurnId};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub execution: Uuid,
+    pub entity: Uuid,
     pub turn: TurnId,
     pub basis: Basis,
     pub entry: Entry,
+    /// Clears the count of takeovers, as a logged entry does.
+    pub is_progress: bool,
     pub after: After,
     /// Replaces what the turn before said, so `None` takes the execution out of every queue.
     pub queued: Option<Queued>,
@@ -29,10 +31,10 @@ pub struct Commit {
     pub sent: Vec<Message>,
     pub consumed: Vec<Consumed>,
     /// Each starts with this commit's turn as its own.
-    pub jobs: Vec<Job>,
+    pub created: Vec<NewEntity>,
     /// No place comes twice.
     pub members: Vec<Member>,
-    pub notices: Vec<Notice>,
+    pub outbox: Vec<OutboxItem>,
 }
 
 /// The fence: what must still be so for the turn to commit.
@@ -44,8 +46,8 @@ pub enum Basis {
     StartUnlisted,
     /// This is the latest turn.
     Turn(TurnId),
-    /// The execution is closed, after this many redrives.
-    Reopen { redrive_count: i32 },
+    /// The entity is closed, and was opened again this many times before.
+    Reopen { reopenings: i32 },
 }
 
 #[derive(Clone, Debug)]
@@ -59,16 +61,14 @@ pub struct Origin {
     pub alias: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Entry {
     /// Appended to the log.
-    Logged {
-        last_event: u32,
-        bytes: Vec<u8>,
-    },
+    Logged { last_event: u32, bytes: Vec<u8> },
     /// State that changed without an event. It replaces the last such entry, so that a year of
     /// heartbeats takes no room.
     Unlogged(Vec<u8>),
+    #[default]
     Unchanged,
 }
 
@@ -92,7 +92,7 @@ pub struct Offer {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    pub execution: Uuid,
+    pub entity: Uuid,
     pub key: i64,
     pub posted_at: i64,
     pub body: Vec<u8>,
@@ -100,7 +100,7 @@ pub struct Message {
 
 /// Something to send out of Stepwell at least once. It waits in the outbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
+pub struct OutboxItem {
     /// Never used before, and sorts by time.
     pub id: Uuid,
     pub due_at: i64,
@@ -117,12 +117,13 @@ pub struct Consumed {
 
 impl Commit {
     /// A turn that writes nothing but its fence, lease and timer.
-    pub fn new(execution: Uuid, turn: TurnId, basis: Basis, after: After) -> Self {
+    pub fn new(entity: Uuid, turn: TurnId, basis: Basis, after: After) -> Self {
         Self {
-            execution,
+            entity,
             turn,
             basis,
             entry: Entry::Unchanged,
+            is_progress: false,
             after,
             queued: None,
             summary: None,
@@ -134,9 +135,9 @@ impl Commit {
             withdrawn_offers: Vec::new(),
             sent: Vec::new(),
             consumed: Vec::new(),
-            jobs: Vec::new(),
+            created: Vec::new(),
             members: Vec::new(),
-            notices: Vec::new(),
+            outbox: Vec::new(),
         }
     }
 
@@ -146,6 +147,10 @@ impl Commit {
 
     pub fn unlogged(&self) -> Option<&[u8]> {
         if let Entry::Unlogged(bytes) = &self.entry { Some(bytes) } else { None }
+    }
+
+    pub(crate) fn clears_takeovers(&self) -> bool {
+        self.is_progress || self.logged().is_some()
     }
 
     pub(crate) fn queues_column(&self) -> Option<&[u8]> {
@@ -171,10 +176,10 @@ impl Commit {
         let entry = self.logged().map(|(_, bytes)| bytes).or(self.unlogged()).map_or(0, <[u8]>::len);
         let parts: usize = self.parts.iter().map(|(_, body)| 32 + body.as_ref().map_or(0, Vec::len)).sum();
         let chunks: usize = self.chunks.iter().map(|(_, body)| 32 + body.len()).sum();
-        let jobs: usize = self.jobs.iter().map(|job| job.entry.len()).sum();
+        let created: usize = self.created.iter().map(|created| created.entry.len()).sum();
         let members: usize = self.members.iter().map(|member| 32 + member.body.len()).sum();
         let sent: usize = self.sent.iter().map(|message| message.body.len()).sum();
-        let notices: usize = self.notices.iter().map(|notice| notice.body.len()).sum();
-        entry + parts + chunks + jobs + members + sent + notices
+        let items: usize = self.outbox.iter().map(|item| item.body.len()).sum();
+        entry + parts + chunks + created + members + sent + items
     }
 }

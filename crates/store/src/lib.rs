@@ -21,7 +21,7 @@ use uuid::Uuid;
 
 pub use self::redis::Redis;
 pub use cluster::{ClusterRecord, FORMAT};
-pub use commit::{After, Basis, Commit, Consumed, Entry, Message, Notice, Offer, Origin};
+pub use commit::{After, Basis, Commit, Consumed, Entry, Message, Offer, Origin, OutboxItem};
 pub use error::{OpenError, StoreError};
 pub use insights::{InsightPart, Period};
 pub use memory::MemoryStore;
@@ -30,7 +30,7 @@ pub use records::{
     Backlog, Claim, Claimed, ExecutionQuery, ExecutionRecord, Heartbeat, Live, NodeId, NodeRecord,
     Quarantined, RUNNING, Resource, Revision, Snapshot, Summary, TurnId,
 };
-pub use roster::{Job, Member, MemberQuery};
+pub use roster::{Member, MemberQuery, NewEntity};
 pub use search::{List, Listed, Place, Scan};
 pub use signals::{Receiver, Signals};
 pub use sql::{Migration, PostgresOptions, PostgresSignals, SqlStore, apply_migration};
@@ -151,16 +151,16 @@ pub trait Store: Send + Sync {
 
     // The outbox.
 
-    /// Hides the notices that have been due the longest until `until`, and gives them in order of id.
-    async fn reserve_notices(&self, now: i64, until: i64, limit: u32) -> Result<Vec<Notice>>;
+    /// Hides the items that have been due the longest until `until`, and gives them in order of id.
+    async fn reserve_outbox(&self, now: i64, until: i64, limit: u32) -> Result<Vec<OutboxItem>>;
 
-    /// Shows notices again from `due_at`, or with `None` deletes them.
-    async fn settle_notices(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()>;
+    /// Shows items again from `due_at`, or with `None` deletes them.
+    async fn settle_outbox(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()>;
 
-    /// The lowest id among the notices, reserved or not.
-    async fn oldest_notice(&self) -> Result<Option<Uuid>>;
+    /// The lowest id among the items, reserved or not.
+    async fn oldest_in_outbox(&self) -> Result<Option<Uuid>>;
 
-    /// Deletes up to `limit` notices whose ids sort before `before`, and returns how many.
+    /// Deletes up to `limit` items whose ids sort before `before`, and returns how many.
     async fn sweep_outbox(&self, before: Uuid, limit: u32) -> Result<u64>;
 
     // Activity tasks.
@@ -202,12 +202,12 @@ pub trait Store: Send + Sync {
     /// Gives up the lease, and makes what the node holds due at `now`.
     async fn retire(&self, node: NodeId, now: i64) -> Result<()>;
 
-    /// Leases executions that are due or have mail, and that no other node holds.
+    /// Leases executions that are due or have messages, and that no other node holds.
     async fn claim(&self, claim: Claim) -> Result<Claimed>;
 
     async fn held_by(&self, node: NodeId) -> Result<Vec<Uuid>>;
 
-    /// Those that the node holds and that are due or have mail. Unlike a claim, it changes nothing.
+    /// Those that the node holds and that are due or have messages. Unlike a claim, it changes nothing.
     async fn held_with_news(&self, node: NodeId, now: i64) -> Result<Vec<Uuid>>;
 
     /// In order of id.

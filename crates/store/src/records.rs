@@ -71,7 +71,7 @@ pub struct ExecutionQuery {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    pub execution: Uuid,
+    pub entity: Uuid,
     /// `None` once closed.
     pub live: Option<Live>,
     pub first_entry: Vec<u8>,
@@ -85,7 +85,7 @@ pub struct Snapshot {
 pub struct Live {
     pub turn: TurnId,
     pub owner: Option<NodeId>,
-    /// Takeovers since the last event.
+    /// Takeovers since the last event, or other progress.
     pub takeovers: u32,
     pub quarantined: bool,
 }
@@ -123,7 +123,7 @@ pub struct Claim {
     pub now: i64,
     /// How far ahead to look for [`Claimed::next_due_at`].
     pub horizon: i64,
-    /// Applies to timers and to mail separately.
+    /// Applies to timers and to messages separately.
     pub limit: u32,
 }
 
@@ -131,12 +131,12 @@ pub struct Claim {
 pub struct Claimed {
     /// With the time each fell due.
     pub due: Vec<(Uuid, i64)>,
-    pub mailed: Vec<Uuid>,
+    pub messaged: Vec<Uuid>,
     pub next_due_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Quarantined {
-    pub execution: Uuid,
+    pub entity: Uuid,
     pub reason: String,
 }

@@ -1,11 +1,10 @@
-//! Work that is not an execution, and numbered lists that are too long to load whole.
+//! Entities that a turn creates, and numbered lists that are too long to load whole.
 
 use uuid::Uuid;
 
-/// A live row with no log: it has a fence, a lease, a timer and an inbox like any execution, and
-/// keeps its state in [`Entry::Unlogged`](crate::Entry::Unlogged).
+/// It has no log, and keeps its state in [`Entry::Unlogged`](crate::Entry::Unlogged).
 #[derive(Clone, Debug)]
-pub struct Job {
+pub struct NewEntity {
     /// Never used before.
     pub id: Uuid,
     pub due_at: i64,

@@ -11,7 +11,7 @@ pub struct Resources<'a> {
     pub(super) identity: &'a Identity,
     pub(super) rules: &'a Rules,
     /// Of the bulk job that the request names, if that exists.
-    pub(super) job: Option<ExecutionFilter>,
+    pub(super) bulk_job: Option<ExecutionFilter>,
 }
 
 impl Resources<'_> {

@@ -14,7 +14,7 @@ pub trait Rule: Sync {
     fn effect(&self) -> Effect;
 
     /// The bulk job whose filter `needs` reads.
-    fn job_id(&self) -> Option<&str> {
+    fn bulk_job_id(&self) -> Option<&str> {
         None
     }
 
@@ -38,7 +38,7 @@ pub enum Effect {
 pub struct MetricsRequest;
 
 macro_rules! rules {
-    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, job $job:ident)? $(, token $token:ident)? => $needs:expr;)*) => {$(
+    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, bulk_job $job:ident)? $(, token $token:ident)? => $needs:expr;)*) => {$(
         impl Rule for $type {
             #[allow(unused_variables)]
             fn needs(&self, $on: &Resources<'_>) -> Vec<Need> {
@@ -50,7 +50,7 @@ macro_rules! rules {
                 Effect::$effect
             }
 
-            $(fn job_id(&self) -> Option<&str> {
+            $(fn bulk_job_id(&self) -> Option<&str> {
                 Some(&self.$job)
             })?
 
@@ -63,7 +63,7 @@ macro_rules! rules {
 
 const PUBLISH: &str = "states:PublishStateMachineVersion";
 
-// With `only_visible`, an operation checks each item itself: see `visibility`.
+// With `only_visible`, an operation checks each item itself: see `viewer_may`.
 rules! { |it, on|
     CreateStateMachineRequest: Change => {
         let need = |action| tagging(Need::new(action, on.identity.machine_arn(&it.name)), &it.tags);
@@ -147,9 +147,9 @@ rules! { |it, on|
         let on_executions = actions.map(|action| on.picked(action, it.filter.as_ref()));
         [on.filtered("states:StartBulkJob", it.filter.as_ref())].into_iter().chain(on_executions)
     };
-    DescribeBulkJobRequest: None, job job_id => [on.filtered("states:DescribeBulkJob", on.job.as_ref())];
-    CancelBulkJobRequest: Change, job job_id => [on.filtered("states:CancelBulkJob", on.job.as_ref())];
-    // The reply keeps only the jobs that the caller may describe.
+    DescribeBulkJobRequest: None, bulk_job job_id => [on.filtered("states:DescribeBulkJob", on.bulk_job.as_ref())];
+    CancelBulkJobRequest: Change, bulk_job job_id => [on.filtered("states:CancelBulkJob", on.bulk_job.as_ref())];
+    // The reply keeps only the bulk jobs that the caller may describe.
     ListBulkJobsRequest: None => (!it.only_visible()).then(|| Need::new("states:ListBulkJobs", "*"));
 
     DescribeMapRunRequest: None => [Need::new("states:DescribeMapRun", &it.map_run_arn)];

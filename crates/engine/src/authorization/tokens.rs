@@ -5,9 +5,10 @@ use stepwell_access::{Need, Principal};
 use stepwell_asl::Target;
 use stepwell_interpreter::TaskToken;
 
-use crate::{ApiError, Engine};
+use super::Authority;
+use crate::Result;
 
-impl Engine {
+impl Authority {
     /// `need`, on the resource that `token` stands for. It stays on `*` if there is none, or if the
     /// resource could make no difference, which spares most callers a read.
     pub(super) async fn narrow_to_task(
@@ -15,8 +16,8 @@ impl Engine {
         principal: &Principal,
         need: Need,
         token: &str,
-    ) -> Result<Need, ApiError> {
-        let identity = self.identity();
+    ) -> Result<Need> {
+        let identity = &self.identity;
         let covers =
             |arns| principal.check(&Need::on_each(need.action.clone(), arns).with_unknown_tags()).is_ok();
         if principal.check(&need).is_ok()
@@ -26,7 +27,7 @@ impl Engine {
             return Ok(need);
         }
         let Ok(token) = token.parse::<TaskToken>() else { return Ok(need) };
-        let Some(execution) = self.read_execution(token.execution).await? else { return Ok(need) };
+        let Some(execution) = self.records.read_execution(token.execution).await? else { return Ok(need) };
         let machine = identity.machine_arn(execution.start().unlabelled_machine_name());
         let on = |arn| Need::new(need.action.clone(), arn);
         if let Some(call) = execution.call(token.attempt) {
@@ -36,7 +37,7 @@ impl Engine {
             }));
         }
         // The task is over, and its resource forgotten. Its worker should hear that, and not a denial.
-        for name in &self.revision(execution.start().revision).await?.activities {
+        for name in &self.catalog.revision(execution.start().revision).await?.activities {
             let on_activity = on(identity.activity_arn(name));
             if self.judge(principal, &on_activity).await?.is_ok() {
                 return Ok(on_activity);

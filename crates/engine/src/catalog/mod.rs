@@ -1,6 +1,5 @@
 //! Machines, activities and revisions: documents in the store, and this node's cache of them.
 
-mod deletion;
 mod documents;
 mod revisions;
 mod settings;
@@ -12,19 +11,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use stepwell_store::Resource;
+use stepwell_interpreter::{Kind, Start};
+use stepwell_runtime::{Entropy, Hints, from_bytes, to_bytes};
+use stepwell_store::{Resource, Store};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-pub use documents::{
+pub use self::documents::{
     ActivityDocument, Alias, Document, MachineDocument, RevisionDocument, Route, Tags, Tombstone, Version,
 };
-pub use revisions::Revision;
-pub use settings::{Encryption, LogDestination, LogGroup, LogLevel, Logging, Tracing};
-
-use crate::{ApiError, Engine, ErrorKind};
+pub use self::revisions::Revision;
+pub use self::settings::{Encryption, LogDestination, LogGroup, LogLevel, Logging, Tracing};
+use crate::Result;
+use crate::error::no_such_machine;
 
 /// How stale a cached document can be when another node's signal was lost.
 const CACHE_LIFE: Duration = Duration::from_secs(1);
@@ -54,10 +53,15 @@ pub struct NewRevision<'a> {
     pub document: &'a RevisionDocument,
 }
 
-#[derive(Default)]
+/// The topic of the hint that a document has changed.
+pub const CATALOG_TOPIC: &str = "catalog";
+
 pub struct Catalog {
-    documents: Mutex<DocumentCache>,
-    revisions: revisions::RevisionCache,
+    pub entropy: Arc<Entropy>,
+    pub hints: Arc<Hints>,
+    pub store: Arc<dyn Store>,
+    pub documents: Mutex<DocumentCache>,
+    pub revisions: revisions::RevisionCache,
 }
 
 struct CachedDocument {
@@ -77,7 +81,7 @@ impl CachedDocument {
 }
 
 #[derive(Default)]
-struct DocumentCache {
+pub struct DocumentCache {
     /// Rises at each change, so that a read which began before it is not cached after it.
     epoch: u64,
     by_name: HashMap<(&'static str, String), CachedDocument>,
@@ -94,14 +98,12 @@ impl Catalog {
         cache.epoch += 1;
         cache.by_name.clear();
     }
-}
 
-impl Engine {
     /// Reads the store.
-    pub(crate) async fn document<T: Document>(&self, name: &str) -> Result<Option<Arc<Stored<T>>>, ApiError> {
-        let (epoch, read_at) = (self.catalog.documents.lock().epoch, Instant::now());
+    pub async fn document<T: Document>(&self, name: &str) -> Result<Option<Arc<Stored<T>>>> {
+        let (epoch, read_at) = (self.documents.lock().epoch, Instant::now());
         let stored = self.store.resource(T::KIND, name).await?.map(decode).transpose()?.map(Arc::new);
-        let mut cache = self.catalog.documents.lock();
+        let mut cache = self.documents.lock();
         if cache.by_name.len() >= CACHED_DOCUMENTS_MAX {
             cache.by_name.clear();
         }
@@ -117,27 +119,20 @@ impl Engine {
 
     /// May give what another node replaced a moment ago, so refuse nothing on its word. `None` is
     /// always fresh.
-    pub(crate) async fn cached_document<T: Document>(
-        &self,
-        name: &str,
-    ) -> Result<Option<Arc<Stored<T>>>, ApiError> {
-        match self.catalog.lend(name) {
+    pub async fn cached_document<T: Document>(&self, name: &str) -> Result<Option<Arc<Stored<T>>>> {
+        match self.lend(name) {
             Some(stored) => Ok(Some(stored)),
             None => self.document(name).await,
         }
     }
 
     /// In order of name, starting after `after`.
-    pub(crate) async fn documents<T: Document>(
-        &self,
-        after: &str,
-        limit: u32,
-    ) -> Result<Vec<Stored<T>>, ApiError> {
+    pub async fn documents<T: Document>(&self, after: &str, limit: u32) -> Result<Vec<Stored<T>>> {
         self.store.resources(T::KIND, after, limit).await?.into_iter().map(decode).collect()
     }
 
     /// In order of name.
-    pub(crate) async fn all_documents<T: Document>(&self) -> Result<Vec<Stored<T>>, ApiError> {
+    pub async fn all_documents<T: Document>(&self) -> Result<Vec<Stored<T>>> {
         let mut all = self.documents::<T>("", DOCUMENTS_PER_READ).await?;
         let mut count = all.len();
         while let Some(last) = all.last().filter(|_| count == DOCUMENTS_PER_READ as usize) {
@@ -148,13 +143,13 @@ impl Engine {
         Ok(all)
     }
 
-    /// As [`Engine::put_document`], for a kind that is never taken from a cache.
-    pub(crate) async fn put_uncached<T: Document>(
+    /// As [`Self::put_document`], for a kind that is never taken from a cache.
+    pub async fn put_uncached<T: Document>(
         &self,
         name: &str,
         replaces: Option<i64>,
         document: &T,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<bool> {
         Ok(self.store.put_resource(T::KIND, &self.resource(name, document), replaces, None).await?)
     }
 
@@ -163,13 +158,13 @@ impl Engine {
     }
 
     /// False if the stored generation is not `replaces` (`None`: absent). Read again and repeat.
-    pub(crate) async fn put_document<T: Document>(
+    pub async fn put_document<T: Document>(
         &self,
         name: &str,
         replaces: Option<i64>,
         document: &T,
         revision: Option<NewRevision<'_>>,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<bool> {
         let resource = self.resource(name, document);
         let revision = revision.map(|NewRevision { id, machine, document }| stepwell_store::Revision {
             id,
@@ -177,27 +172,27 @@ impl Engine {
             body: to_bytes(document),
         });
         let written = self.store.put_resource(T::KIND, &resource, replaces, revision.as_ref()).await;
-        self.announce_catalog_change();
+        self.announce_change();
         Ok(written?)
     }
 
     /// Writes `document` over `stored`, unless they are equal. False if another write came first.
-    pub(crate) async fn replace_document<T: Document + PartialEq>(
+    pub async fn replace_document<T: Document + PartialEq>(
         &self,
         stored: &Stored<T>,
         document: &T,
         revision: Option<NewRevision<'_>>,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<bool> {
         Ok(*document == stored.document
             || self.put_document(&stored.name, Some(stored.generation), document, revision).await?)
     }
 
     /// Applies `edit` to the latest document until no other write comes between. `None` if there is none.
-    pub(crate) async fn edit_document<T: Document + Clone + PartialEq, Answer>(
+    pub async fn edit_document<T: Document + Clone + PartialEq, Answer>(
         &self,
         name: &str,
-        edit: impl Fn(&mut T) -> Result<Answer, ApiError>,
-    ) -> Result<Option<Answer>, ApiError> {
+        edit: impl Fn(&mut T) -> Result<Answer>,
+    ) -> Result<Option<Answer>> {
         let mut lost = 0;
         while let Some(stored) = self.document::<T>(name).await? {
             let mut document = stored.document.clone();
@@ -212,24 +207,55 @@ impl Engine {
     }
 
     /// False if the document changed since it was read.
-    pub(crate) async fn delete_document<T: Document>(&self, stored: &Stored<T>) -> Result<bool, ApiError> {
+    pub async fn delete_document<T: Document>(&self, stored: &Stored<T>) -> Result<bool> {
         let deleted = self.store.delete_resource(T::KIND, &stored.name, stored.generation).await;
-        self.announce_catalog_change();
+        self.announce_change();
         Ok(deleted?)
+    }
+
+    fn announce_change(&self) {
+        self.forget_documents();
+        self.hints.tell_peers(|| CATALOG_TOPIC.into());
+    }
+
+    /// Reads the store. `arn` is how the caller named the machine.
+    pub async fn machine(&self, name: &str, arn: &str) -> Result<Arc<Stored<MachineDocument>>> {
+        self.document(name).await?.ok_or_else(|| no_such_machine(arn))
+    }
+
+    /// Reads the store. `id` tells the machine from a later one of the same name.
+    pub async fn is_machine_deleted(&self, name: &str, id: Uuid) -> Result<bool> {
+        Ok(self.document::<MachineDocument>(name).await?.is_none_or(|machine| !machine.lives_as(id)))
+    }
+
+    /// Whether the execution's machine has been deleted. It is asked before each turn, so the cache answers while
+    /// the machine lives, and a failed read counts as no. An Express execution that is no Map Run's child runs on.
+    pub async fn has_lost_its_machine(&self, start: &Start, revision: &Revision) -> bool {
+        let Some(id) = revision.owner.filter(|_| start.kind == Kind::Standard || start.membership.is_some())
+        else {
+            return false;
+        };
+        let name = start.unlabelled_machine_name();
+        let machine = match self.lend::<MachineDocument>(name) {
+            Some(machine) => Ok(Some(machine)),
+            // A burst of turns on a cold cache waits for one read, where each would make its own.
+            None => match revision.machine_read.try_write() {
+                Ok(_reading) => self.document(name).await,
+                Err(_) => {
+                    drop(revision.machine_read.read().await);
+                    self.cached_document(name).await
+                }
+            },
+        };
+        match machine {
+            Ok(Some(machine)) if !machine.lives_as(id) => {
+                matches!(self.is_machine_deleted(name, id).await, Ok(true))
+            }
+            cached => matches!(cached, Ok(None)),
+        }
     }
 }
 
-fn decode<T: Document>(Resource { name, generation, body }: Resource) -> Result<Stored<T>, ApiError> {
+fn decode<T: Document>(Resource { name, generation, body }: Resource) -> Result<Stored<T>> {
     Ok(Stored { document: from_bytes(&body)?, name, generation })
-}
-
-/// Stored forms are plain data with text keys, which always serialise.
-pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).unwrap_or_default()
-}
-
-pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        ApiError::new(ErrorKind::InternalFailure, format!("a stored record cannot be read: {error}"))
-    })
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use stepwell_asl::{Machine, MachineType, Target};
+use stepwell_runtime::from_bytes;
 use tokio::sync::{OnceCell, Semaphore};
 use uuid::Uuid;
 
-use super::{RevisionDocument, from_bytes};
-use crate::{ApiError, Engine, ErrorKind};
+use super::Catalog;
+use super::documents::RevisionDocument;
+use crate::{ApiError, Result};
 
 /// Counts definition text; a compiled machine takes some ten times that.
 const CACHED_BYTES_MAX: usize = 8 << 20;
@@ -36,7 +38,7 @@ impl Revision {
         owner: Option<Uuid>,
         document: RevisionDocument,
         machine: Arc<Machine>,
-        Turns(turns): Turns,
+        TurnPermits(turns): TurnPermits,
     ) -> Self {
         let activities = machine.resources().filter_map(|resource| match &resource.target {
             Target::Activity { name } => Some(name.clone()),
@@ -48,9 +50,9 @@ impl Revision {
 }
 
 #[derive(Clone)]
-struct Turns(Arc<Semaphore>);
+struct TurnPermits(Arc<Semaphore>);
 
-impl Default for Turns {
+impl Default for TurnPermits {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get) + 4)))
     }
@@ -59,7 +61,7 @@ impl Default for Turns {
 #[derive(Default)]
 pub struct RevisionCache {
     slots: Mutex<Slots>,
-    unstored_turns: Turns,
+    unstored_turns: TurnPermits,
 }
 
 #[derive(Default)]
@@ -68,36 +70,30 @@ struct Slots {
     by_id: HashMap<Uuid, Arc<OnceCell<Arc<Revision>>>>,
 }
 
-impl Engine {
-    pub(crate) async fn revision(&self, id: Uuid) -> Result<Arc<Revision>, ApiError> {
-        let slot = Arc::clone(self.catalog.revisions.slots.lock().by_id.entry(id).or_default());
+impl Catalog {
+    pub async fn revision(&self, id: Uuid) -> Result<Arc<Revision>> {
+        let slot = Arc::clone(self.revisions.slots.lock().by_id.entry(id).or_default());
         slot.get_or_try_init(|| Box::pin(self.compile_revision(id))).await.cloned()
     }
 
-    async fn compile_revision(&self, id: Uuid) -> Result<Arc<Revision>, ApiError> {
-        let fault =
-            |problem: &str| ApiError::new(ErrorKind::InternalFailure, format!("revision {id} {problem}"));
+    async fn compile_revision(&self, id: Uuid) -> Result<Arc<Revision>> {
+        let fault = |problem: &str| ApiError::internal(format!("revision {id} {problem}"));
         let stored = self.store.revision(id).await?.ok_or_else(|| fault("is missing"))?;
         let document: RevisionDocument = from_bytes(&stored.body)?;
         let machine_type = if document.is_express { MachineType::Express } else { MachineType::Standard };
         let machine = stepwell_asl::compile(&document.definition, machine_type).machine;
         let machine = Arc::new(machine.ok_or_else(|| fault("does not compile"))?);
 
-        let mut slots = self.catalog.revisions.slots.lock();
+        let mut slots = self.revisions.slots.lock();
         slots.bytes += document.definition.len();
         if slots.bytes > CACHED_BYTES_MAX {
             *slots = Slots::default();
         }
-        Ok(Arc::new(Revision::new(id, Some(stored.machine), document, machine, Turns::default())))
+        Ok(Arc::new(Revision::new(id, Some(stored.machine), document, machine, TurnPermits::default())))
     }
 
     /// A definition that is run once and never stored. All of these share one bound on their turns.
-    pub(crate) fn unstored_revision(
-        &self,
-        id: Uuid,
-        document: RevisionDocument,
-        machine: Arc<Machine>,
-    ) -> Revision {
-        Revision::new(id, None, document, machine, self.catalog.revisions.unstored_turns.clone())
+    pub fn unstored_revision(&self, id: Uuid, document: RevisionDocument, machine: Arc<Machine>) -> Revision {
+        Revision::new(id, None, document, machine, self.revisions.unstored_turns.clone())
     }
 }

@@ -1,12 +1,15 @@
 //! The cluster's region and account, which the first node decides.
 
 use stepwell_interpreter::read_start;
-use stepwell_store::{ExecutionQuery, FORMAT, Resource, Store};
+use stepwell_runtime::from_bytes;
+use stepwell_store::{FORMAT, Resource, Store};
 
-use super::{ClusterSettings, JoinError, StatedSettings};
-use crate::catalog::{Document, MachineDocument, from_bytes};
-use crate::runtime::{Joiner, STATUSES, status_code};
-use crate::{ApiError, ErrorKind, Identity};
+use super::JoinError;
+use super::settings::ClusterSettings;
+use crate::catalog::{Document, MachineDocument};
+use crate::listing::{STATUSES, query_of};
+use crate::records::Joiner;
+use crate::{ApiError, Identity, Result, StatedSettings};
 
 const MACHINES_PER_PAGE: u32 = 200;
 
@@ -19,10 +22,9 @@ pub async fn cluster_identity(
 ) -> Result<Identity, JoinError> {
     let record = store.cluster().await?;
     let in_use = match ClusterSettings::read(&record)? {
-        Some(ClusterSettings { region, account, .. }) => vec![
-            Identity::new(&region, &account)
-                .map_err(|error| ApiError::new(ErrorKind::InternalFailure, error.to_string()))?,
-        ],
+        Some(ClusterSettings { region, account, .. }) => {
+            vec![Identity::new(&region, &account).map_err(|error| ApiError::internal(error.to_string()))?]
+        }
         None if record.first_version < FORMAT => identities_of_executions(store).await?,
         None => Vec::new(),
     };
@@ -66,7 +68,7 @@ pub(super) fn agree(
 
 /// Format 1 recorded no identity, but each execution has its ARN. Gives that of each machine's latest,
 /// newest first, from the first page of machines that has any.
-async fn identities_of_executions(store: &dyn Store) -> Result<Vec<Identity>, ApiError> {
+async fn identities_of_executions(store: &dyn Store) -> Result<Vec<Identity>> {
     let mut after = String::new();
     loop {
         let machines = store.resources(MachineDocument::KIND, &after, MACHINES_PER_PAGE).await?;
@@ -78,20 +80,13 @@ async fn identities_of_executions(store: &dyn Store) -> Result<Vec<Identity>, Ap
     }
 }
 
-async fn identities_of_latest(store: &dyn Store, machines: &[Resource]) -> Result<Vec<Identity>, ApiError> {
+async fn identities_of_latest(store: &dyn Store, machines: &[Resource]) -> Result<Vec<Identity>> {
     let mut found = Vec::new();
     for machine in machines {
-        let query = ExecutionQuery {
-            machine: from_bytes::<MachineDocument>(&machine.body)?.id,
-            statuses: STATUSES.into_iter().map(status_code).collect(),
-            version: None,
-            alias: None,
-            before: None,
-            limit: 1,
-        };
+        let query = query_of(from_bytes::<MachineDocument>(&machine.body)?.id, &STATUSES, 1);
         let Some(latest) = store.executions(&query).await?.pop() else { continue };
         let Some((_, mut entry)) = store.log(latest.id, 0, false, 1).await?.pop() else { continue };
-        Joiner::new(latest.id).join_from(store, &mut entry).await?;
+        Joiner::new(latest.id).join(store, &mut entry).await?;
         let Ok(start) = read_start(&entry) else { continue };
         if let [_, _, _, region, account, ..] = start.execution_arn.split(':').collect::<Vec<_>>()[..] {
             found.extend(Identity::new(region, account).map(|identity| (start.started_at, identity)));

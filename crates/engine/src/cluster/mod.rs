@@ -2,29 +2,51 @@
 //! and each heartbeat brings this node a fresh copy.
 
 mod identity;
-mod node_reports;
 mod settings;
 mod version;
 mod write_faults;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use parking_lot::Mutex;
-use stepwell_interpreter::SizeLimits;
-use stepwell_store::{ClusterRecord, StoreError};
-use tokio::sync::Notify;
+use serde::{Deserialize, Serialize};
+use stepwell_interpreter::{Settings, SizeLimits};
+use stepwell_runtime::{Clock, Lease, Lifecycle, from_bytes};
+use stepwell_store::{ClusterRecord, NodeRecord, Store, StoreError};
 
 pub use self::identity::cluster_identity;
-pub use self::node_reports::{NodeReport, REPORT_LIFE_MS};
-pub use self::settings::{ClusterSettings, StatedSettings};
-use crate::ApiError;
+pub use self::settings::ClusterSettings;
+use crate::{ApiError, Identity, Result, Role, StatedSettings};
 
-#[derive(Default)]
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NodeDescription {
+    pub host_name: String,
+    pub role: Role,
+    pub version: String,
+    #[serde(default = "first_format")]
+    pub format: i32,
+    /// Why its writes fail, while they do.
+    pub write_fault: Option<String>,
+}
+
+fn first_format() -> i32 {
+    1
+}
+
 pub struct Cluster {
-    version: AtomicI32,
-    settings: Mutex<ClusterSettings>,
-    /// Wakes those who wait for a commit when the database turns out to take none.
-    write_fault_met: Notify,
+    pub clock: Arc<Clock>,
+    pub identity: Arc<Identity>,
+    pub lease: Arc<Lease>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub store: Arc<dyn Store>,
+    /// What this node says of itself, less its write fault.
+    pub description: NodeDescription,
+    pub stated: StatedSettings,
+    /// This node's settings for the interpreter, less the cluster's limits.
+    pub interpreter: Settings,
+    pub version: AtomicI32,
+    pub settings: Mutex<ClusterSettings>,
 }
 
 impl Cluster {
@@ -55,6 +77,21 @@ impl Cluster {
             Ok(None) => {}
             Err(error) => tracing::error!(%error, "cannot read the cluster's settings"),
         }
+    }
+
+    pub fn turn_settings(&self) -> Settings {
+        Settings { limits: self.limits(), ..self.interpreter }
+    }
+
+    pub fn description(&self) -> NodeDescription {
+        NodeDescription { write_fault: self.store.write_fault(), ..self.description.clone() }
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<(NodeRecord, NodeDescription)>, StoreError> {
+        let nodes = self.store.nodes().await?.into_iter();
+        Ok(nodes
+            .filter_map(|node| from_bytes(&node.description).ok().map(|description| (node, description)))
+            .collect())
     }
 }
 

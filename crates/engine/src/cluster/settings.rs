@@ -6,24 +6,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::{AWS_EVENTS_MAX, HIGHEST_EVENTS_MAX, SizeLimits};
 use stepwell_json::{AWS_PAYLOAD_BYTES_MAX, HIGHEST_PAYLOAD_BYTES_MAX};
+use stepwell_runtime::{from_bytes, to_bytes};
 use stepwell_store::{ClusterRecord, FORMAT};
 
-use super::JoinError;
 use super::identity::agree;
-use crate::catalog::{from_bytes, to_bytes};
-use crate::{ApiError, Engine};
+use super::{Cluster, JoinError};
+use crate::{ApiError, Result};
 
 const USUAL_RETENTION_DAYS: f64 = 90.0;
-
-/// What an operator gave this node in so many words: no default, and nothing that the environment merely has.
-#[derive(Clone, Debug, Default)]
-pub struct StatedSettings {
-    pub region: Option<String>,
-    pub account: Option<String>,
-    pub retention_days: Option<f64>,
-    pub max_payload_bytes: Option<usize>,
-    pub max_history_events: Option<u32>,
-}
 
 /// The stored form. A value is `None` while it is unknown: on a database of format 1, which recorded none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,8 +32,8 @@ pub struct ClusterSettings {
 }
 
 impl ClusterSettings {
-    pub(super) fn read(record: &ClusterRecord) -> Result<Option<Self>, ApiError> {
-        record.settings.as_deref().map(from_bytes).transpose()
+    pub(super) fn read(record: &ClusterRecord) -> Result<Option<Self>> {
+        Ok(record.settings.as_deref().map(from_bytes).transpose()?)
     }
 
     /// `None` if nothing is to be removed.
@@ -81,10 +71,10 @@ fn warn_if_overruled<T: Display + PartialEq>(flag: &str, stated: Option<T>, reco
     }
 }
 
-impl Engine {
+impl Cluster {
     /// Records this node's settings if it is the first, and otherwise those that are safer than the cluster's.
-    pub(crate) async fn record_settings(&self) -> Result<(), JoinError> {
-        let (stated, own) = (&self.config.stated, self.identity());
+    pub async fn record_settings(&self) -> Result<(), JoinError> {
+        let (stated, own) = (&self.stated, &self.identity);
         let lasts_longer = |days: f64, than: f64| than != 0.0 && (days == 0.0 || days > than);
         let settings = self
             .change_settings(|settings| {
@@ -107,7 +97,7 @@ impl Engine {
     }
 
     /// Applies `change` to the latest settings, until no other node's write comes between.
-    pub(crate) async fn change_settings<Error: From<ApiError>>(
+    pub async fn change_settings<Error: From<ApiError>>(
         &self,
         change: impl Fn(&mut ClusterSettings) -> Result<(), Error>,
     ) -> Result<ClusterSettings, Error> {
@@ -122,7 +112,7 @@ impl Engine {
             if is_unchanged
                 || self.store.put_cluster_settings(before.as_deref(), &after).await.map_err(ApiError::from)?
             {
-                self.cluster.learn(&ClusterRecord { settings: Some(after), ..record });
+                self.learn(&ClusterRecord { settings: Some(after), ..record });
                 return Ok(settings);
             }
         }
@@ -132,9 +122,9 @@ impl Engine {
         let is_new = record.first_version >= FORMAT;
         ClusterSettings {
             revision: 0,
-            region: self.identity().region().into(),
-            account: self.identity().account().into(),
-            retention_days: self.config.stated.retention_days.or(is_new.then_some(USUAL_RETENTION_DAYS)),
+            region: self.identity.region().into(),
+            account: self.identity.account().into(),
+            retention_days: self.stated.retention_days.or(is_new.then_some(USUAL_RETENTION_DAYS)),
             max_payload_bytes: is_new.then_some(AWS_PAYLOAD_BYTES_MAX),
             max_history_events: is_new.then_some(AWS_EVENTS_MAX),
             others: serde_json::Map::new(),
@@ -143,9 +133,9 @@ impl Engine {
 
     /// A stored execution that is past this node's limits was accepted under higher ones. Either another node
     /// has just recorded those, or a node of format 1 had them and recorded nothing. Neither may fail it.
-    pub(crate) async fn make_room_for(&self, size_past_limits: Option<(usize, u32)>) -> Result<(), ApiError> {
+    pub async fn make_room_for(&self, size_past_limits: Option<(usize, u32)>) -> Result<()> {
         let Some((bytes, events)) = size_past_limits else { return Ok(()) };
-        let before = self.cluster.settings();
+        let before = self.settings();
         let after = self
             .change_settings(|settings| {
                 if settings.max_payload_bytes.is_none() && bytes > AWS_PAYLOAD_BYTES_MAX {

@@ -1,18 +1,18 @@
 //! The cluster's version: the newest format that every node reads. It rises once no older node is left.
 
-use stepwell_store::{FORMAT, NodeRecord, StoreError};
+use stepwell_store::{FORMAT, NodeRecord, Queued, StoreError};
 
-use crate::runtime::NodeDescription;
-use crate::{ApiError, Engine, ErrorKind};
+use super::{Cluster, NodeDescription};
+use crate::{ApiError, ErrorKind, Result};
 
-impl Engine {
+impl Cluster {
     /// Whether a stored form that came with `format` may be written: no node would drop or quarantine it.
     pub fn may_write_format(&self, format: i32) -> bool {
-        self.cluster.version() >= format
+        self.version() >= format
     }
 
     /// Refuses an operation that has to write such a form, and names the nodes that are in its way.
-    pub async fn require_format(&self, format: i32, what: &str) -> Result<(), ApiError> {
+    pub async fn require_format(&self, format: i32, what: &str) -> Result<()> {
         if !self.may_write_format(format) {
             self.raise_version().await?;
         }
@@ -23,11 +23,11 @@ impl Engine {
         Err(ApiError::new(ErrorKind::ValidationException, message))
     }
 
-    pub(crate) async fn version_problem(&self) -> Result<Option<String>, StoreError> {
+    pub async fn version_problem(&self) -> Result<Option<String>, StoreError> {
         if self.may_write_format(FORMAT) {
             return Ok(None);
         }
-        let (version, nodes) = (self.cluster.version(), self.name_older_nodes().await?);
+        let (version, nodes) = (self.version(), self.name_older_nodes().await?);
         Ok(Some(format!("The cluster stays at version {version} until every node is upgraded. {nodes}")))
     }
 
@@ -43,25 +43,41 @@ impl Engine {
         })
     }
 
-    pub(crate) async fn raise_version(&self) -> Result<(), StoreError> {
+    pub async fn raise_version(&self) -> Result<(), StoreError> {
         let (upgraded, older): (Vec<_>, Vec<_>) =
             self.nodes().await?.into_iter().partition(|(_, description)| description.format >= FORMAT);
-        let expired_before = self.leases_expired_before();
+        let expired_before = self.lease.expired_before();
         // The store checks again, but under a lock that holds up the older nodes' writes.
         if older.iter().all(|(node, _)| node.expires_at < expired_before) {
             let upgraded: Vec<_> = upgraded.iter().map(|(node, _)| node.id).collect();
             self.store.raise_cluster_version(&upgraded, expired_before).await?;
         }
-        self.cluster.learn(&self.store.cluster().await?);
+        self.learn(&self.store.cluster().await?);
         Ok(())
     }
 
-    pub(crate) async fn await_upgrade(self) {
-        while !self.may_write_format(FORMAT) {
-            tokio::time::sleep(self.config.lease / 5).await;
-            if let Err(error) = self.raise_version().await {
-                tracing::debug!(%error, "cannot raise the cluster's version");
-            }
+    pub async fn await_upgrade(&self) -> Result<()> {
+        if self.may_write_format(FORMAT) {
+            std::future::pending().await
         }
+        tokio::time::sleep(self.lease.period / 5).await;
+        Ok(self.raise_version().await?)
+    }
+
+    /// Gives the queues for a commit to state. An older node would leave them in place after the entity had moved on.
+    pub fn if_countable(&self, queued: Option<Queued>) -> Option<Queued> {
+        queued.filter(|_| self.may_write_format(2))
+    }
+
+    /// Whether work may be stored as an entity of format 2. If not, it must be done here. For a stored execution an
+    /// API node first makes sure, since on a restored copy the nodes that were backed up seem alive.
+    pub async fn may_leave_to_worker(&self, is_for_stored_execution: bool) -> bool {
+        while !self.may_write_format(2) && is_for_stored_execution && !self.lifecycle.is_worker {
+            if self.lease.may_revoke() && self.raise_version().await.is_ok() {
+                break;
+            }
+            tokio::time::sleep(self.lease.period / 5).await;
+        }
+        self.may_write_format(2)
     }
 }

@@ -1,9 +1,9 @@
 //! Which histories an Express machine keeps. It says so in a tag, which leaves its definition valid for AWS.
 
-use crate::ApiError;
 use crate::catalog::Tags;
+use crate::{ApiError, Result};
 
-pub const TAG: &str = "stepwell:history";
+pub const HISTORY_TAG: &str = "stepwell:history";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keeping {
@@ -15,17 +15,17 @@ pub enum Keeping {
 }
 
 impl Keeping {
-    pub fn read(value: &str) -> Result<Self, ApiError> {
+    pub fn read(value: &str) -> Result<Self> {
         match value {
             "all" => Ok(Self::All),
             "failed" => Ok(Self::Failed),
             _ => Err(ApiError::validation(format!(
-                "Invalid tag '{TAG}': its value must be 'all' or 'failed'. Remove the tag to keep no history"
+                "Invalid tag '{HISTORY_TAG}': its value must be 'all' or 'failed'. Remove the tag to keep no history"
             ))),
         }
     }
 
     pub fn of(tags: &Tags) -> Option<Self> {
-        Self::read(tags.get(TAG)?).ok()
+        Self::read(tags.get(HISTORY_TAG)?).ok()
     }
 }

@@ -8,15 +8,15 @@ mod keeping;
 use std::sync::Arc;
 
 use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Standing, Start, Status, Transcript};
-use stepwell_store::{After, Basis, Commit, Entry, Origin, TurnId};
+use stepwell_runtime::Writes;
+use stepwell_store::{Entry, Origin};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-pub use self::keeping::{Keeping, TAG};
+pub use self::keeping::{HISTORY_TAG, Keeping};
 use crate::insights::Findable;
-use crate::runtime::summary_of;
-use crate::search::Facts;
+use crate::listing::{Facts, summary_of};
 
 /// Of one history, counting each distinct payload once.
 const BYTES_MAX: usize = 8 << 20;
@@ -72,7 +72,8 @@ pub enum Outcome {
 
 /// A history whose execution has closed, before the work of encoding it.
 pub struct Finished {
-    commit: Commit,
+    origin: Origin,
+    writes: Writes,
     transcript: Transcript,
     start: Start,
     standing: Standing,
@@ -82,9 +83,9 @@ pub struct Finished {
 
 impl Finished {
     /// The room is to be held until the commit is done.
-    pub fn into_commit(self) -> (Commit, Option<OwnedSemaphorePermit>) {
+    pub fn into_writes(self) -> (Origin, Writes, Option<OwnedSemaphorePermit>) {
         let (last_event, bytes) = self.transcript.finish(&self.start, &self.standing, self.closing);
-        (Commit { entry: Entry::Logged { last_event, bytes }, ..self.commit }, self.room)
+        (self.origin, Writes { entry: Entry::Logged { last_event, bytes }, ..self.writes }, self.room)
     }
 }
 
@@ -130,13 +131,7 @@ impl History {
     /// For an execution that has closed. It is stored under `id`, since its own is that of the row which makes an
     /// asynchronous execution run at least once. One whose run `waits` for the write needs no room, as such
     /// histories cannot pile up.
-    pub fn finish(
-        mut self,
-        execution: &Execution,
-        (id, turn): (Uuid, TurnId),
-        room: &HistoryRoom,
-        waits: bool,
-    ) -> Outcome {
+    pub fn finish(mut self, execution: &Execution, id: Uuid, room: &HistoryRoom, waits: bool) -> Outcome {
         let (start, standing) = (execution.start(), execution.standing());
         let has_succeeded = standing.status == Status::Succeeded;
         let Some(closing) = self.closing.take().filter(|_| !has_succeeded || self.keeping != Keeping::Failed)
@@ -151,16 +146,10 @@ impl History {
         if !has_room && !waits {
             return Outcome::NoRoom;
         }
-        let mut commit = Commit::new(id, turn, Basis::Start(self.origin), After::Closed);
-        Facts::of(execution).list(&mut commit, summary_of(execution), false);
+        let mut writes = Writes::default();
+        Facts::of(execution).list(&mut writes, summary_of(execution), false);
         let (start, standing) = (Start { id, ..Start::clone(start) }, standing.clone());
-        Outcome::Kept(Box::new(Finished {
-            commit,
-            transcript: self.transcript,
-            start,
-            standing,
-            closing,
-            room: self.room,
-        }))
+        let Self { origin, transcript, room, .. } = self;
+        Outcome::Kept(Box::new(Finished { origin, writes, transcript, start, standing, closing, room }))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::Status;
 
-use super::Durations;
+use super::durations::Durations;
 
 /// Bounds a stored part, whatever the size of the definition.
 const STATES_MAX: usize = 1000;

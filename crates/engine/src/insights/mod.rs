@@ -12,15 +12,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepwell_interpreter::{Standing, Start, Status, Turn, VisitEnding};
+use stepwell_runtime::{Clock, Entropy, from_bytes, to_bytes};
 use stepwell_store::{InsightPart, Period, Store, StoreError};
 use uuid::Uuid;
 
 pub use self::durations::Durations;
 use self::figures::Namer;
 pub use self::figures::{EXAMPLES_KEPT, Example, Figures, Tally};
-use crate::ApiError;
-use crate::catalog::{from_bytes, to_bytes};
-use crate::runtime::{Clock, Entropy, listed_name};
+use crate::Result;
+use crate::listing::listed_name;
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -134,7 +134,7 @@ impl Insights {
         machine: Uuid,
         window: Window,
         mut add: impl FnMut(usize, &Figures),
-    ) -> Result<i64, ApiError> {
+    ) -> Result<i64> {
         let last = window.period(machine, self.clock.now());
         let first = Period { begins_at: last.begins_at - (window.periods - 1) * window.period_ms, ..last };
         let number = |period: &Period| ((period.begins_at - first.begins_at) / window.period_ms) as usize;
@@ -157,22 +157,18 @@ impl Insights {
         }
     }
 
-    pub async fn keep_storing(&self) {
-        let (mut pause, mut is_refused) = (STORE_INTERVAL_MIN, false);
-        loop {
-            tokio::time::sleep(pause).await;
-            match self.store_changes().await {
-                Ok(bytes) => {
-                    let due_in = Duration::from_secs_f64(bytes as f64 / STORED_BYTES_PER_SECOND);
-                    (pause, is_refused) = (due_in.clamp(STORE_INTERVAL_MIN, STORE_INTERVAL_MAX), false);
-                }
-                Err(error @ StoreError::Refused(_)) if !is_refused => {
-                    tracing::warn!(%error, "cannot store insights, and will keep trying");
-                    is_refused = true;
-                }
-                Err(error) => tracing::debug!(%error, "insights will be stored later"),
-            }
+    /// `last_bytes` is what the last write took, and `is_refused` whether the database has refused one since.
+    pub async fn store_in_time(&self, (last_bytes, is_refused): &mut (usize, bool)) -> Result<()> {
+        let due_in = Duration::from_secs_f64(*last_bytes as f64 / STORED_BYTES_PER_SECOND);
+        tokio::time::sleep(due_in.clamp(STORE_INTERVAL_MIN, STORE_INTERVAL_MAX)).await;
+        let stored = self.store_changes().await;
+        if let Err(error @ StoreError::Refused(_)) = &stored
+            && !std::mem::replace(is_refused, true)
+        {
+            tracing::warn!(%error, "cannot store insights, and will keep trying");
         }
+        (*last_bytes, *is_refused) = (stored?, false);
+        Ok(())
     }
 
     /// Returns how many bytes it wrote.

@@ -7,59 +7,71 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwell_interpreter::Start;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::{proto, timestamp};
-use stepwell_store::OfferedActivity;
+use stepwell_proto::proto::*;
+use stepwell_proto::timestamp;
+use stepwell_runtime::{Clock, Footprints, Lifecycle};
+use stepwell_store::{OfferedActivity, Store};
 
 use super::{settings, tags};
-use crate::catalog::{ActivityDocument, Stored, Tags};
-use crate::{ApiError, Engine, ErrorKind, check_name};
+use crate::catalog::{ActivityDocument, Catalog, Stored, Tags};
+use crate::cluster::Cluster;
+use crate::executions::Executions;
+use crate::queues::{Arrivals, Traffic};
+use crate::records::Records;
+use crate::{ApiError, ErrorKind, Identity, Result, check_name};
 
 const LONG_POLL: Duration = Duration::from_secs(60);
 
-impl Engine {
-    pub async fn create_activity(
-        &self,
-        request: proto::CreateActivityRequest,
-    ) -> Result<proto::CreateActivityResponse, ApiError> {
-        request.check_limits()?;
+pub struct Activities {
+    pub clock: Arc<Clock>,
+    pub footprints: Arc<Footprints>,
+    pub identity: Arc<Identity>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub store: Arc<dyn Store>,
+    pub traffic: Arc<Traffic>,
+    pub arrivals: Arc<Arrivals>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub executions: Arc<Executions>,
+    pub records: Arc<Records>,
+}
+
+impl Activities {
+    pub async fn create_activity(&self, request: CreateActivityRequest) -> Result<CreateActivityResponse> {
         check_name(&request.name)?;
-        let arn = self.identity().activity_arn(&request.name);
+        let arn = self.identity.activity_arn(&request.name);
         let new = ActivityDocument {
             created_at: self.clock.now(),
             encryption: settings::encryption(request.encryption_configuration.unwrap_or_default())?,
             tags: tags::add(Tags::new(), &request.tags, &arn)?,
         };
         let created_at = loop {
-            match self.document::<ActivityDocument>(&request.name).await? {
+            match self.catalog.document::<ActivityDocument>(&request.name).await? {
                 Some(existing) if existing.encryption == new.encryption => break existing.created_at,
                 Some(_) => return Err(ApiError::about(ErrorKind::ActivityAlreadyExists, arn)),
-                None if self.put_document(&request.name, None, &new, None).await? => break new.created_at,
+                None if self.catalog.put_document(&request.name, None, &new, None).await? => {
+                    break new.created_at;
+                }
                 None => {}
             }
         };
-        Ok(proto::CreateActivityResponse { activity_arn: arn, creation_date: Some(timestamp(created_at)) })
+        Ok(CreateActivityResponse { activity_arn: arn, creation_date: Some(timestamp(created_at)) })
     }
 
-    pub async fn delete_activity(
-        &self,
-        request: proto::DeleteActivityRequest,
-    ) -> Result<proto::DeleteActivityResponse, ApiError> {
-        request.check_limits()?;
-        let name = self.identity().parse_activity(&request.activity_arn)?;
-        while let Some(activity) = self.document::<ActivityDocument>(name).await?
-            && !self.delete_document(&activity).await?
+    pub async fn delete_activity(&self, request: DeleteActivityRequest) -> Result<DeleteActivityResponse> {
+        let name = self.identity.parse_activity(&request.activity_arn)?;
+        while let Some(activity) = self.catalog.document::<ActivityDocument>(name).await?
+            && !self.catalog.delete_document(&activity).await?
         {}
-        Ok(proto::DeleteActivityResponse {})
+        Ok(DeleteActivityResponse {})
     }
 
     pub async fn describe_activity(
         &self,
-        request: proto::DescribeActivityRequest,
-    ) -> Result<proto::DescribeActivityResponse, ApiError> {
-        request.check_limits()?;
+        request: DescribeActivityRequest,
+    ) -> Result<DescribeActivityResponse> {
         let activity = self.activity(&request.activity_arn).await?;
-        Ok(proto::DescribeActivityResponse {
+        Ok(DescribeActivityResponse {
             activity_arn: request.activity_arn,
             name: activity.name.clone(),
             creation_date: Some(timestamp(activity.created_at)),
@@ -68,23 +80,22 @@ impl Engine {
     }
 
     pub async fn get_activity_task(
-        &self,
-        request: proto::GetActivityTaskRequest,
-    ) -> Result<proto::GetActivityTaskResponse, ApiError> {
-        request.check_limits()?;
+        self: &Arc<Self>,
+        request: GetActivityTaskRequest,
+    ) -> Result<GetActivityTaskResponse> {
         let activity = self.activity(&request.activity_arn).await?;
         let task = self.take_activity_task(&activity.name, request.worker_name, LONG_POLL).await?;
         let (task_token, input) = task.map(|(token, input)| (token.to_string(), input.text().into())).unzip();
-        Ok(proto::GetActivityTaskResponse { task_token, input })
+        Ok(GetActivityTaskResponse { task_token, input })
     }
 
-    pub(super) async fn activity_problems(&self) -> Result<Vec<String>, ApiError> {
+    pub(super) async fn activity_problems(&self) -> Result<Vec<String>> {
         let (mut problems, mut after) = (Vec::new(), String::new());
         while let Some(OfferedActivity { name, oldest_execution, .. }) =
             self.store.next_offered_activity(&after, 1).await?
         {
-            if self.document::<ActivityDocument>(&name).await?.is_none() {
-                let oldest = self.describe(oldest_execution).await.ok().flatten();
+            if self.catalog.document::<ActivityDocument>(&name).await?.is_none() {
+                let oldest = self.records.describe(oldest_execution).await.ok().flatten();
                 let example =
                     oldest.map(|oldest| format!(". The oldest is in {}", oldest.start.execution_arn));
                 problems.push(format!("Tasks wait for {}{}", deleted(&name), example.unwrap_or_default()));
@@ -95,10 +106,11 @@ impl Engine {
     }
 
     /// For the description of an execution that is running.
-    pub(super) async fn why_waiting_for_activity(&self, start: &Start) -> Result<Option<String>, ApiError> {
-        for name in &self.revision(start.revision).await?.activities {
-            if self.cached_document::<ActivityDocument>(name).await?.is_none()
+    pub(super) async fn why_waiting_for_activity(&self, start: &Start) -> Result<Option<String>> {
+        for name in &self.catalog.revision(start.revision).await?.activities {
+            if self.catalog.cached_document::<ActivityDocument>(name).await?.is_none()
                 && self
+                    .records
                     .read_execution(start.id)
                     .await?
                     .is_some_and(|execution| execution.offers_task_to(name))
@@ -109,8 +121,8 @@ impl Engine {
         Ok(None)
     }
 
-    pub(super) async fn activity(&self, arn: &str) -> Result<Arc<Stored<ActivityDocument>>, ApiError> {
-        let activity = self.document(self.identity().parse_activity(arn)?).await?;
+    pub(super) async fn activity(&self, arn: &str) -> Result<Arc<Stored<ActivityDocument>>> {
+        let activity = self.catalog.document(self.identity.parse_activity(arn)?).await?;
         activity.ok_or_else(|| ApiError::about(ErrorKind::ActivityDoesNotExist, arn))
     }
 }

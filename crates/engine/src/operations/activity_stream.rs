@@ -17,8 +17,10 @@ use stepwell_proto::proto::{self, ServeActivityRequest, ServeActivityResponse};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use crate::runtime::{ActivityQueue, POLL_INTERVAL, Reservation};
-use crate::{ApiError, Caller, Engine, ErrorKind};
+use super::activities::Activities;
+use super::reservations::{ActivityQueue, Reservation};
+use crate::records::POLL_INTERVAL;
+use crate::{ApiError, Caller, ErrorKind, Result};
 
 /// Offers that await their acceptance, however many credits there are.
 const OFFERS_MAX: usize = 64;
@@ -28,45 +30,45 @@ const UNANSWERED_MAX: usize = 64;
 const SEARCHES_MAX: usize = 4;
 
 /// Each runs in a task of its own, so that it ends whether or not the worker reads.
-type Jobs<T> = FuturesUnordered<JoinHandle<Option<T>>>;
+type Spawned<T> = FuturesUnordered<JoinHandle<Option<T>>>;
 
 struct Session {
-    engine: Engine,
-    requests: BoxStream<'static, Result<ServeActivityRequest, ApiError>>,
+    activities: Arc<Activities>,
+    requests: BoxStream<'static, Result<ServeActivityRequest>>,
     principal: Option<Arc<str>>,
     queue: Option<Arc<ActivityQueue>>,
     credits: usize,
     /// Set by a lapse. A frozen worker with credits left would reserve the same task again and again.
     is_silent: bool,
-    searches: Jobs<Result<Option<Reservation>, ApiError>>,
+    searches: Spawned<Result<Option<Reservation>>>,
     /// Grows while searches find tasks. It is 0 from an empty search until a hint or `poll_at`.
     searches_wanted: usize,
     poll_at: Instant,
     offers: BTreeMap<i64, Reservation>,
     last_offer_id: i64,
-    answers: Jobs<Response>,
+    answers: Spawned<Response>,
     /// How the stream ends, once the last answer is out.
-    ending: Option<Result<(), ApiError>>,
+    ending: Option<Result<()>>,
 }
 
-impl Engine {
+impl Activities {
     pub fn serve_activity(
-        &self,
-        requests: BoxStream<'static, Result<ServeActivityRequest, ApiError>>,
-    ) -> BoxStream<'static, Result<ServeActivityResponse, ApiError>> {
+        self: &Arc<Self>,
+        requests: BoxStream<'static, Result<ServeActivityRequest>>,
+    ) -> BoxStream<'static, Result<ServeActivityResponse>> {
         let session = Session {
-            engine: self.clone(),
+            activities: self.clone(),
             requests,
             principal: Caller::current().principal,
             queue: None,
             credits: 0,
             is_silent: false,
-            searches: Jobs::new(),
+            searches: Spawned::new(),
             searches_wanted: 1,
             poll_at: Instant::now(),
             offers: BTreeMap::new(),
             last_offer_id: 0,
-            answers: Jobs::new(),
+            answers: Spawned::new(),
             ending: None,
         };
         let responses = stream::try_unfold(session, |mut session| async move {
@@ -78,20 +80,28 @@ impl Engine {
         responses.boxed()
     }
 
-    async fn receive_report(self, report: proto::ActivityReport) -> Response {
-        let error = match report.news {
-            Some(News::Heartbeat(request)) => self.send_task_heartbeat(request).await.err(),
-            Some(News::Success(request)) => self.send_task_success(request).await.err(),
-            Some(News::Failure(request)) => self.send_task_failure(request).await.err(),
-            None => Some(ApiError::validation("A report needs a heartbeat, a success or a failure")),
+    async fn receive_report(self: Arc<Self>, report: proto::ActivityReport) -> Response {
+        let limit = self.cluster.limits().payload_bytes;
+        let answered = async {
+            match report
+                .news
+                .ok_or_else(|| ApiError::validation("A report needs a heartbeat, a success or a failure"))?
+            {
+                News::Heartbeat(request) => {
+                    self.send_task_heartbeat(checked(request, limit)?).await.map(drop)
+                }
+                News::Success(request) => self.send_task_success(checked(request, limit)?).await.map(drop),
+                News::Failure(request) => self.send_task_failure(checked(request, limit)?).await.map(drop),
+            }
         };
+        let error = answered.await.err();
         let (error_name, error_message) = error.map(|error| (error.kind.to_string(), error.message)).unzip();
         Response::Receipt(proto::ActivityReceipt { report_id: report.report_id, error_name, error_message })
     }
 }
 
 impl Session {
-    async fn next(&mut self) -> Result<Option<Response>, ApiError> {
+    async fn next(&mut self) -> Result<Option<Response>> {
         while self.ending.is_none() {
             match self.step().await {
                 Ok(None) => {}
@@ -109,15 +119,15 @@ impl Session {
     }
 
     /// Waits for one thing to happen, which may call for a response.
-    async fn step(&mut self) -> Result<Option<Response>, ApiError> {
+    async fn step(&mut self) -> Result<Option<Response>> {
         self.start_searches();
         let idle_queue = self.queue_to_search().filter(|_| self.searches.is_empty());
-        let (clock, poll_at) = (&self.engine.clock, self.poll_at);
+        let (clock, poll_at) = (&self.activities.clock, self.poll_at);
         let arrival = idle_queue.map(|queue| async move { queue.arrival(poll_at).await });
         let lapse = self.offers.values().next().map(|oldest| clock.sleep_until(oldest.lapses_at));
         tokio::select! {
             biased;
-            () = self.engine.draining.cancelled() => Err(stopping()),
+            () = self.activities.lifecycle.draining.cancelled() => Err(stopping()),
             Some(answer) = self.answers.next() => outcome(answer).map(Some),
             Some(found) = self.searches.next() => Ok(self.offer(outcome(found)??)),
             () = if_any(lapse) => Ok(self.withdraw_oldest()),
@@ -138,7 +148,7 @@ impl Session {
     /// The queue, if the worker may be offered one more task than the searches under way can bring.
     fn queue_to_search(&self) -> Option<Arc<ActivityQueue>> {
         let room = self.credits.min(OFFERS_MAX.saturating_sub(self.offers.len()));
-        let is_open = !self.is_silent && !self.engine.draining.is_cancelled();
+        let is_open = !self.is_silent && !self.activities.lifecycle.draining.is_cancelled();
         self.queue.clone().filter(|_| is_open && self.searches.len() < room)
     }
 
@@ -146,7 +156,7 @@ impl Session {
         while self.searches.len() < self.searches_wanted
             && let Some(queue) = self.queue_to_search()
         {
-            self.searches.push(self.engine.spawn(queue.reserve()));
+            self.searches.push(self.activities.lifecycle.spawn(queue.reserve()));
         }
     }
 
@@ -168,16 +178,13 @@ impl Session {
         Some(withdrawal(offer_id, "The offer was not accepted in time"))
     }
 
-    async fn handle(&mut self, request: ServeActivityRequest) -> Result<Option<Response>, ApiError> {
+    async fn handle(&mut self, request: ServeActivityRequest) -> Result<Option<Response>> {
         match (request.message, &self.queue) {
             (Some(Request::Subscription(subscription)), None) => {
                 subscription.check_limits()?;
-                let activity = self.engine.activity(&subscription.activity_arn).await?;
-                self.queue = Some(self.engine.activity_queue(
-                    &activity.name,
-                    subscription.worker_name,
-                    self.principal.clone(),
-                ));
+                let activity = self.activities.activity(&subscription.activity_arn).await?;
+                let (worker_name, principal) = (subscription.worker_name, self.principal.clone());
+                self.queue = Some(self.activities.activity_queue(&activity.name, worker_name, principal));
                 return Ok(Some(Response::Subscribed(proto::ActivitySubscribed {})));
             }
             (Some(Request::Subscription(_)), Some(_)) => {
@@ -196,20 +203,23 @@ impl Session {
                     return Err(ApiError::validation(format!("No offer has had the id {offer_id}")));
                 }
                 if let Some(reservation) = self.offers.remove(&offer_id) {
-                    self.answers.push(self.engine.spawn(confirm(
-                        offer_id,
-                        reservation,
-                        self.engine.limits().payload_bytes,
-                    )));
+                    let limit = self.activities.cluster.limits().payload_bytes;
+                    self.answers.push(self.activities.lifecycle.spawn(confirm(offer_id, reservation, limit)));
                 }
             }
             (Some(Request::Report(report)), _) => {
-                self.answers.push(self.engine.spawn(self.engine.clone().receive_report(report)));
+                self.answers
+                    .push(self.activities.lifecycle.spawn(self.activities.clone().receive_report(report)));
             }
             (None, _) => return Err(ApiError::validation("The message is empty, or of an unknown kind")),
         }
         Ok(None)
     }
+}
+
+fn checked<T: Limited>(request: T, payload_bytes_max: usize) -> Result<T> {
+    request.check_limits_within(payload_bytes_max)?;
+    Ok(request)
 }
 
 async fn confirm(offer_id: i64, reservation: Reservation, payload_bytes_max: usize) -> Response {
@@ -229,8 +239,8 @@ fn withdrawal(offer_id: i64, reason: impl Into<String>) -> Response {
     Response::Withdrawal(proto::ActivityWithdrawal { offer_id, reason: reason.into() })
 }
 
-fn outcome<T>(job: Result<Option<T>, tokio::task::JoinError>) -> Result<T, ApiError> {
-    job.map_err(|panic| ApiError::new(ErrorKind::InternalFailure, panic.to_string()))?.ok_or_else(stopping)
+fn outcome<T>(task: Result<Option<T>, tokio::task::JoinError>) -> Result<T> {
+    task.map_err(|panic| ApiError::internal(panic.to_string()))?.ok_or_else(stopping)
 }
 
 fn stopping() -> ApiError {

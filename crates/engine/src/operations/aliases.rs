@@ -1,28 +1,27 @@
 //! Aliases: names that route starts to one or two versions.
 
-use stepwell_proto::limits::{Limited, Violations};
-use stepwell_proto::proto::{self, RoutingConfigurationListItem};
+use stepwell_proto::limits::Violations;
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::{Timestamp, timestamp};
 
-use super::machines::refuse_if_deleting;
+use super::machines::{Machines, refuse_if_deleting};
 use super::paging::Page;
 use crate::catalog::{Alias, MachineDocument, Route};
 use crate::identity::is_digits;
-use crate::{ApiError, Engine, ErrorKind, MachineArn, Qualifier};
+use crate::{ApiError, ErrorKind, MachineArn, Qualifier, Result};
 
 const ALIASES_MAX: usize = 100;
 
-impl Engine {
+impl Machines {
     pub async fn create_state_machine_alias(
         &self,
-        request: proto::CreateStateMachineAliasRequest,
-    ) -> Result<proto::CreateStateMachineAliasResponse, ApiError> {
-        request.check_limits()?;
-        let proto::CreateStateMachineAliasRequest { name, description, routing_configuration } = &request;
+        request: CreateStateMachineAliasRequest,
+    ) -> Result<CreateStateMachineAliasResponse> {
+        let CreateStateMachineAliasRequest { name, description, routing_configuration } = &request;
         check_alias_name(name)?;
         let (machine_name, routes) = self.read_routing(routing_configuration)?;
-        let arn = self.identity().qualified_arn(machine_name, name);
-        let created_at = self.edit_document(machine_name, |machine: &mut MachineDocument| {
+        let arn = self.identity.qualified_arn(machine_name, name);
+        let created_at = self.catalog.edit_document(machine_name, |machine: &mut MachineDocument| {
             refuse_if_deleting(machine, &arn)?;
             check_versions_exist(machine, &routes, &arn)?;
             match machine.alias(name) {
@@ -44,7 +43,7 @@ impl Engine {
             Ok(created_at)
         });
         let created_at = created_at.await?.ok_or_else(|| not_found(&arn))?;
-        Ok(proto::CreateStateMachineAliasResponse {
+        Ok(CreateStateMachineAliasResponse {
             state_machine_alias_arn: arn,
             creation_date: Some(timestamp(created_at)),
         })
@@ -52,9 +51,8 @@ impl Engine {
 
     pub async fn update_state_machine_alias(
         &self,
-        request: proto::UpdateStateMachineAliasRequest,
-    ) -> Result<proto::UpdateStateMachineAliasResponse, ApiError> {
-        request.check_limits()?;
+        request: UpdateStateMachineAliasRequest,
+    ) -> Result<UpdateStateMachineAliasResponse> {
         let arn = &request.state_machine_alias_arn;
         let (machine_name, name) = self.parse_alias(arn)?;
         let routes = match &request.routing_configuration[..] {
@@ -68,7 +66,7 @@ impl Engine {
                 _ => return Err(foreign_versions(routing)),
             },
         };
-        let updated_at = self.edit_document(machine_name, |machine: &mut MachineDocument| {
+        let updated_at = self.catalog.edit_document(machine_name, |machine: &mut MachineDocument| {
             refuse_if_deleting(machine, arn)?;
             check_versions_exist(machine, routes.as_deref().unwrap_or_default(), arn)?;
             let alias =
@@ -83,40 +81,39 @@ impl Engine {
             Ok(alias.updated_at)
         });
         let updated_at = updated_at.await?.ok_or_else(|| not_found(arn))?;
-        Ok(proto::UpdateStateMachineAliasResponse { update_date: Some(timestamp(updated_at)) })
+        Ok(UpdateStateMachineAliasResponse { update_date: Some(timestamp(updated_at)) })
     }
 
     pub async fn delete_state_machine_alias(
         &self,
-        request: proto::DeleteStateMachineAliasRequest,
-    ) -> Result<proto::DeleteStateMachineAliasResponse, ApiError> {
-        request.check_limits()?;
+        request: DeleteStateMachineAliasRequest,
+    ) -> Result<DeleteStateMachineAliasResponse> {
         let (machine_name, name) = self.parse_alias(&request.state_machine_alias_arn)?;
-        self.edit_document(machine_name, |machine: &mut MachineDocument| {
-            if let Some(alias) = machine.alias(name) {
-                check_unchanged(alias, request.expected_update_date)?;
-            }
-            machine.aliases.retain(|alias| alias.name != name);
-            Ok(())
-        })
-        .await?;
-        Ok(proto::DeleteStateMachineAliasResponse {})
+        self.catalog
+            .edit_document(machine_name, |machine: &mut MachineDocument| {
+                if let Some(alias) = machine.alias(name) {
+                    check_unchanged(alias, request.expected_update_date)?;
+                }
+                machine.aliases.retain(|alias| alias.name != name);
+                Ok(())
+            })
+            .await?;
+        Ok(DeleteStateMachineAliasResponse {})
     }
 
     pub async fn describe_state_machine_alias(
         &self,
-        request: proto::DescribeStateMachineAliasRequest,
-    ) -> Result<proto::DescribeStateMachineAliasResponse, ApiError> {
-        request.check_limits()?;
+        request: DescribeStateMachineAliasRequest,
+    ) -> Result<DescribeStateMachineAliasResponse> {
         let arn = &request.state_machine_alias_arn;
         let (machine_name, name) = self.parse_alias(arn)?;
-        let machine = self.document::<MachineDocument>(machine_name).await?;
+        let machine = self.catalog.document::<MachineDocument>(machine_name).await?;
         let alias = machine.as_ref().and_then(|machine| machine.alias(name)).ok_or_else(|| not_found(arn))?;
         let routing = alias.routes.iter().map(|route| RoutingConfigurationListItem {
-            state_machine_version_arn: self.identity().qualified_arn(machine_name, route.version),
+            state_machine_version_arn: self.identity.qualified_arn(machine_name, route.version),
             weight: route.weight,
         });
-        Ok(proto::DescribeStateMachineAliasResponse {
+        Ok(DescribeStateMachineAliasResponse {
             state_machine_alias_arn: arn.clone(),
             name: alias.name.clone(),
             description: alias.description.clone(),
@@ -128,14 +125,13 @@ impl Engine {
 
     pub async fn list_state_machine_aliases(
         &self,
-        request: proto::ListStateMachineAliasesRequest,
-    ) -> Result<proto::ListStateMachineAliasesResponse, ApiError> {
-        request.check_limits()?;
+        request: ListStateMachineAliasesRequest,
+    ) -> Result<ListStateMachineAliasesResponse> {
         let arn = &request.state_machine_arn;
-        let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
+        let MachineArn { name, qualifier } = self.identity.parse_machine(arn)?;
         let page =
             Page::new(format!("aliases of {arn}"), request.max_results, request.next_token.as_deref())?;
-        let machine = self.machine(name, arn).await?;
+        let machine = self.catalog.machine(name, arn).await?;
         refuse_if_deleting(&machine, arn)?;
         let version = match qualifier {
             None => None,
@@ -146,27 +142,24 @@ impl Engine {
         let wanted = newer.filter(|alias| version.is_none_or(|number| alias.routes_to(number)));
         let (aliases, next_token) = page.cut(wanted, |alias| alias.created_at);
         let items = aliases.into_iter().map(|alias| proto::StateMachineAliasListItem {
-            state_machine_alias_arn: self.identity().qualified_arn(name, &alias.name),
+            state_machine_alias_arn: self.identity.qualified_arn(name, &alias.name),
             creation_date: Some(timestamp(alias.created_at)),
         });
-        Ok(proto::ListStateMachineAliasesResponse { state_machine_aliases: items.collect(), next_token })
+        Ok(ListStateMachineAliasesResponse { state_machine_aliases: items.collect(), next_token })
     }
 
     /// The names of the machine and of the alias.
-    fn parse_alias<'a>(&self, arn: &'a str) -> Result<(&'a str, &'a str), ApiError> {
-        match self.identity().parse_machine(arn)? {
+    fn parse_alias<'a>(&self, arn: &'a str) -> Result<(&'a str, &'a str)> {
+        match self.identity.parse_machine(arn)? {
             MachineArn { name, qualifier: Some(Qualifier::Alias(alias)) } => Ok((name, alias)),
             _ => Err(ApiError::validation(format!("Not the ARN of a state machine alias: '{arn}'"))),
         }
     }
 
     /// The name of the machine that a routing configuration is for, and its routes.
-    fn read_routing<'a>(
-        &self,
-        routing: &'a [RoutingConfigurationListItem],
-    ) -> Result<(&'a str, Vec<Route>), ApiError> {
+    fn read_routing<'a>(&self, routing: &'a [RoutingConfigurationListItem]) -> Result<(&'a str, Vec<Route>)> {
         let read = |item: &'a RoutingConfigurationListItem| match self
-            .identity()
+            .identity
             .parse_machine(&item.state_machine_version_arn)?
         {
             MachineArn { name, qualifier: Some(Qualifier::Version(version)) } => {
@@ -201,7 +194,7 @@ fn check_alias_name(name: &str) -> Result<(), Violations> {
     Ok(())
 }
 
-fn check_unchanged(alias: &Alias, expected_update_date: Option<Timestamp>) -> Result<(), ApiError> {
+fn check_unchanged(alias: &Alias, expected_update_date: Option<Timestamp>) -> Result<()> {
     if expected_update_date.is_some_and(|expected| expected != timestamp(alias.updated_at)) {
         let message = format!("The alias '{}' has changed since it was read.", alias.name);
         return Err(ApiError::new(ErrorKind::ConflictException, message));
@@ -209,7 +202,7 @@ fn check_unchanged(alias: &Alias, expected_update_date: Option<Timestamp>) -> Re
     Ok(())
 }
 
-fn check_versions_exist(machine: &MachineDocument, routes: &[Route], arn: &str) -> Result<(), ApiError> {
+fn check_versions_exist(machine: &MachineDocument, routes: &[Route], arn: &str) -> Result<()> {
     if routes.iter().all(|route| machine.versions.contains_key(&route.version)) {
         Ok(())
     } else {

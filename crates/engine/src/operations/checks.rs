@@ -5,24 +5,20 @@ use std::collections::BTreeMap;
 use stepwell_asl::{Diagnostic, Format, MachineType, Severity};
 use stepwell_integrations::ServiceRules;
 use stepwell_lint::Rule;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, StateMachineType};
+use stepwell_proto::proto::{self, *};
 
-use crate::{ApiError, Engine, ErrorKind};
+use super::machines::Machines;
+use crate::{ApiError, Result};
 
-impl Engine {
-    pub async fn check_definition(
-        &self,
-        request: proto::CheckDefinitionRequest,
-    ) -> Result<proto::CheckDefinitionResponse, ApiError> {
-        request.check_limits()?;
-        let mut response = Err(ApiError::new(ErrorKind::InternalFailure, "the check could not be started"));
+impl Machines {
+    pub async fn check_definition(&self, request: CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
+        let mut response = Err(ApiError::internal("the check could not be started"));
         self.heavy_work.run(&mut || response = check(&request));
         response
     }
 }
 
-fn check(request: &proto::CheckDefinitionRequest) -> Result<proto::CheckDefinitionResponse, ApiError> {
+fn check(request: &CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
     let allowed: Result<Vec<Rule>, _> = request.allow.iter().map(|name| name.parse()).collect();
     let allowed = allowed.map_err(|unknown| ApiError::validation(unknown.to_string()))?;
     let (text, format) = (&request.definition, if request.is_yaml { Format::Yaml } else { Format::Json });
@@ -50,7 +46,7 @@ fn check(request: &proto::CheckDefinitionRequest) -> Result<proto::CheckDefiniti
             end,
         }
     };
-    Ok(proto::CheckDefinitionResponse {
+    Ok(CheckDefinitionResponse {
         is_valid: checked.is_valid,
         json_definition: stepwell_asl::to_json(text, format).ok(),
         findings: checked.diagnostics.into_iter().map(finding).collect(),

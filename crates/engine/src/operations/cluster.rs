@@ -1,24 +1,41 @@
 //! What an operator sees of the cluster, and may change.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::{proto, timestamp};
+use stepwell_proto::proto::{self, *};
+use stepwell_proto::timestamp;
+use stepwell_runtime::Clock;
+use stepwell_store::Store;
 
+use super::activities::Activities;
 use super::queues::wire_queue;
-use crate::cluster::{ClusterSettings, NodeReport};
-use crate::{ApiError, Engine};
+use crate::catalog::Catalog;
+use crate::cluster::{Cluster, ClusterSettings};
+use crate::nodes::{NodeReport, Nodes};
+use crate::reporting::Outbox;
+use crate::roles::Roles;
+use crate::{ApiError, Caller, Identity, Result};
 
 const LOST_NODES_MAX: usize = 100;
 
-impl Engine {
-    pub async fn describe_cluster(
-        &self,
-        _: proto::DescribeClusterRequest,
-    ) -> Result<proto::DescribeClusterResponse, ApiError> {
+pub struct Overview {
+    pub clock: Arc<Clock>,
+    pub identity: Arc<Identity>,
+    pub store: Arc<dyn Store>,
+    pub activities: Arc<Activities>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub nodes: Arc<Nodes>,
+    pub outbox: Arc<Outbox>,
+    pub roles: Arc<Roles>,
+}
+
+impl Overview {
+    pub async fn describe_cluster(&self, _: DescribeClusterRequest) -> Result<DescribeClusterResponse> {
         self.cluster.learn(&self.store.cluster().await?);
-        let mut roll = self.take_roll().await?;
-        let survey = self.survey_queues().await?;
+        let mut roll = self.nodes.take_roll().await?;
+        let survey = self.nodes.survey_queues().await?;
         let mut lost: Vec<_> = roll.lost().collect();
         lost.sort_by_key(|report| Reverse(report.written_at));
         let lost_nodes = lost.into_iter().take(LOST_NODES_MAX).map(lost_node).collect();
@@ -36,9 +53,9 @@ impl Engine {
                 leased_executions: self.store.held_by(node.id).await?.len().try_into().unwrap_or(i32::MAX),
             });
         }
-        Ok(proto::DescribeClusterResponse {
-            region: self.identity().region().into(),
-            account: self.identity().account().into(),
+        Ok(DescribeClusterResponse {
+            region: self.identity.region().into(),
+            account: self.identity.account().into(),
             nodes,
             lost_nodes,
             backlog: survey.backlog.waiting.cast_signed(),
@@ -55,13 +72,12 @@ impl Engine {
 
     pub async fn update_cluster_settings(
         &self,
-        request: proto::UpdateClusterSettingsRequest,
-    ) -> Result<proto::UpdateClusterSettingsResponse, ApiError> {
-        request.check_limits()?;
+        request: UpdateClusterSettingsRequest,
+    ) -> Result<UpdateClusterSettingsResponse> {
         if request.retention_days.is_some_and(|days| !days.is_finite()) {
             return Err(ApiError::validation("retentionDays must be a number"));
         }
-        let settings = self.change_settings(|settings| {
+        let settings = self.cluster.change_settings(|settings| {
             let payload_bytes = request.max_payload_bytes.map(|bytes| bytes.unsigned_abs() as usize);
             let history_events = request.max_history_events.map(i32::unsigned_abs);
             settings.retention_days = request.retention_days.or(settings.retention_days);
@@ -69,7 +85,22 @@ impl Engine {
             settings.max_history_events = history_events.or(settings.max_history_events);
             Ok::<_, ApiError>(())
         });
-        Ok(proto::UpdateClusterSettingsResponse { settings: Some(describe(&settings.await?)) })
+        Ok(UpdateClusterSettingsResponse { settings: Some(describe(&settings.await?)) })
+    }
+
+    pub async fn describe_caller(&self, _: DescribeCallerRequest) -> Result<DescribeCallerResponse> {
+        Ok(DescribeCallerResponse { name: Caller::current().principal.map(|name| name.to_string()) })
+    }
+
+    /// What an operator should mend, in the sentences that `stepwell status` shows. The gravest come first.
+    async fn problems(&self) -> Result<Vec<String>> {
+        let mut problems = self.cluster.write_problems().await?;
+        problems.extend(self.roles.role_problems().await?);
+        problems.extend(self.activities.activity_problems().await?);
+        problems.extend(self.cluster.version_problem().await?);
+        problems.extend(self.outbox.outbox_problem().await?);
+        problems.extend(self.cluster.settings().retention_problem());
+        Ok(problems)
     }
 }
 

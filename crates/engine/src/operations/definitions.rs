@@ -2,20 +2,19 @@
 
 use stepwell_asl::{Diagnostic, MachineType, Severity, compile_checked};
 use stepwell_integrations::ServiceRules;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, StateMachineType, ValidationResult};
+use stepwell_proto::proto::{self, *};
 
+use super::machines::Machines;
 use crate::catalog::RevisionDocument;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::{ApiError, ErrorKind, Result};
 
 const DIAGNOSTICS_MAX: usize = 100;
 
-impl Engine {
+impl Machines {
     pub async fn validate_state_machine_definition(
         &self,
-        request: proto::ValidateStateMachineDefinitionRequest,
-    ) -> Result<proto::ValidateStateMachineDefinitionResponse, ApiError> {
-        request.check_limits()?;
+        request: ValidateStateMachineDefinitionRequest,
+    ) -> Result<ValidateStateMachineDefinitionResponse> {
         let compiled = compile_checked(
             &request.definition,
             machine_type(request.r#type() == StateMachineType::Express),
@@ -25,7 +24,7 @@ impl Engine {
         let count =
             usize::try_from(request.max_results).ok().filter(|count| *count > 0).unwrap_or(DIAGNOSTICS_MAX);
         let mut wanted = compiled.diagnostics.into_iter().filter(|found| wants_warnings || is_error(found));
-        Ok(proto::ValidateStateMachineDefinitionResponse {
+        Ok(ValidateStateMachineDefinitionResponse {
             result: if compiled.machine.is_some() { ValidationResult::Ok } else { ValidationResult::Fail }
                 .into(),
             diagnostics: wanted.by_ref().take(count).map(describe).collect(),
@@ -35,13 +34,13 @@ impl Engine {
 
     /// Refuses to store a definition that is invalid, that has a role with no table, or that some node of
     /// the cluster could not run.
-    pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<(), ApiError> {
+    pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<()> {
         let compiled =
             compile_checked(&revision.definition, machine_type(revision.is_express), &ServiceRules);
         let machine = compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?;
-        self.check_roles(Some(&revision.role_arn), &machine)?;
+        self.roles.check_roles(Some(&revision.role_arn), &machine)?;
         match machine.needs_format_2 {
-            Some(syntax) => self.require_format(2, &format!("A definition with {syntax}")).await,
+            Some(syntax) => self.cluster.require_format(2, &format!("A definition with {syntax}")).await,
             None => Ok(()),
         }
     }

@@ -1,25 +1,41 @@
 //! An execution's events, a page at a time in either order.
 
+use std::sync::Arc;
+
 use prost::Message;
 use stepwell_interpreter::{Event, read_events};
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto;
+use stepwell_proto::proto::{self, *};
+use stepwell_runtime::{Hints, Lifecycle};
+use stepwell_store::Store;
 
 use super::paging::Page;
-use crate::runtime::Joiner;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::catalog::Catalog;
+use crate::cluster::Cluster;
+use crate::executions::Turns;
+use crate::records::{Joiner, Records};
+use crate::{ApiError, Identity, Result};
 
 /// A page ends once it passes this, which keeps it under the 4 MiB that gRPC clients take by default.
 pub(super) const PAGE_BYTES: usize = 3 << 20;
 const ENTRIES_PER_READ: u32 = 32;
 
-impl Engine {
+pub struct Histories {
+    pub hints: Arc<Hints>,
+    pub identity: Arc<Identity>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub store: Arc<dyn Store>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub records: Arc<Records>,
+    pub turns: Arc<Turns>,
+}
+
+impl Histories {
     pub async fn get_execution_history(
         &self,
-        request: proto::GetExecutionHistoryRequest,
-    ) -> Result<proto::GetExecutionHistoryResponse, ApiError> {
-        request.check_limits()?;
-        let (_, execution) = self.described_execution(&request.execution_arn).await?;
+        request: GetExecutionHistoryRequest,
+    ) -> Result<GetExecutionHistoryResponse> {
+        let (_, execution) = self.records.described_execution(&request.execution_arn).await?;
         let (start, backwards) = (&execution.start, request.reverse_order);
         let listing = format!("history of {}, backwards: {backwards}", start.id);
         let page = Page::<u32>::new(listing, request.max_results, request.next_token.as_deref())?;
@@ -32,7 +48,7 @@ impl Engine {
             let entries = self.store.log(start.id, from, backwards, ENTRIES_PER_READ).await?;
             let (count_before, is_last_read) = (events.len(), entries.len() < ENTRIES_PER_READ as usize);
             for (_, mut entry) in entries {
-                joiner.join(self, &mut entry).await?;
+                joiner.join(&*self.store, &mut entry).await?;
                 let mut logged = read_events(&entry, start)?;
                 logged.retain(|event| if backwards { event.id <= from } else { event.id >= from });
                 if backwards {
@@ -41,7 +57,7 @@ impl Engine {
                 for event in &logged {
                     if page.is_full(events.len()) || bytes > PAGE_BYTES {
                         let next_token = Some(page.token_after(&last_given));
-                        return Ok(proto::GetExecutionHistoryResponse { events, next_token });
+                        return Ok(GetExecutionHistoryResponse { events, next_token });
                     }
                     let typed = typed(event, request.include_execution_data.unwrap_or(true))?;
                     bytes += typed.encoded_len();
@@ -50,7 +66,7 @@ impl Engine {
                 }
             }
             if is_last_read || events.len() == count_before {
-                return Ok(proto::GetExecutionHistoryResponse { events, next_token: None });
+                return Ok(GetExecutionHistoryResponse { events, next_token: None });
             }
         }
     }
@@ -60,8 +76,7 @@ pub(super) fn no_such_event(id: i64) -> ApiError {
     ApiError::validation(format!("The execution has no event with the id {id}"))
 }
 
-pub(super) fn typed(event: &Event, include_execution_data: bool) -> Result<proto::HistoryEvent, ApiError> {
-    serde_json::from_value(event.to_aws_json(include_execution_data)).map_err(|error| {
-        ApiError::new(ErrorKind::InternalFailure, format!("event {} cannot be read: {error}", event.id))
-    })
+pub(super) fn typed(event: &Event, include_execution_data: bool) -> Result<proto::HistoryEvent> {
+    serde_json::from_value(event.to_aws_json(include_execution_data))
+        .map_err(|error| ApiError::internal(format!("event {} cannot be read: {error}", event.id)))
 }

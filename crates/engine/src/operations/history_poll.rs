@@ -5,35 +5,34 @@ use std::time::Duration;
 
 use prost::Message;
 use stepwell_interpreter::{Failure, Placer, Standing, Start, read_standing};
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, PlacedEvent};
+use stepwell_proto::proto::*;
 use tokio::time::Instant;
 
-use super::executions::{no_such_execution, wire_status};
-use super::history::{PAGE_BYTES, no_such_event, typed};
+use super::executions::wire_status;
+use super::history::{Histories, PAGE_BYTES, no_such_event, typed};
 use crate::catalog::MachineDocument;
+use crate::error::no_such_execution;
 use crate::express_history::Keeping;
-use crate::runtime::POLL_INTERVAL;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::records::POLL_INTERVAL;
+use crate::{ApiError, ErrorKind, Result};
 
 const PAGE_EVENTS_MAX: usize = 1000;
 
-impl Engine {
+impl Histories {
     pub async fn poll_execution_history(
         &self,
-        request: proto::PollExecutionHistoryRequest,
-    ) -> Result<proto::PollExecutionHistoryResponse, ApiError> {
-        request.check_limits()?;
+        request: PollExecutionHistoryRequest,
+    ) -> Result<PollExecutionHistoryResponse> {
         let deadline = Instant::now() + Duration::from_secs(request.wait_seconds.unsigned_abs().into());
         let start = self.await_logged_start(&request.execution_arn, deadline).await?;
-        let mut watch = self.watch(start.id);
+        let mut watch = self.hints.watch(start.id);
         let mut standing = self.logged_standing(&start).await?;
         let after = u32::try_from(request.after_event_id).ok().filter(|id| *id <= standing.event_count);
         let after = after.ok_or_else(|| no_such_event(request.after_event_id))?;
         while standing.event_count == after && Instant::now() < deadline {
-            self.announce_following();
+            self.hints.announce_following();
             let patience = POLL_INTERVAL.min(deadline - Instant::now());
-            if self.draining.run_until_cancelled(watch.changed(patience)).await.is_none() {
+            if self.lifecycle.draining.run_until_cancelled(watch.changed(patience)).await.is_none() {
                 // An empty answer would bring the caller straight back.
                 return Err(ApiError::stopping());
             }
@@ -43,7 +42,7 @@ impl Engine {
         let size =
             usize::try_from(request.max_results).ok().filter(|size| *size > 0).unwrap_or(PAGE_EVENTS_MAX);
         let (mut events, mut bytes, mut placer) = (Vec::new(), 0, Placer::default());
-        let mut log = self.read_log(&start, Placer::first_needed(after + 1));
+        let mut log = self.records.read_log(&start, Placer::first_needed(after + 1));
         while after as usize + events.len() < standing.event_count as usize
             && events.len() < size
             && bytes <= PAGE_BYTES
@@ -65,7 +64,7 @@ impl Engine {
                 events.push(placed);
             }
         }
-        Ok(proto::PollExecutionHistoryResponse {
+        Ok(PollExecutionHistoryResponse {
             events,
             status: wire_status(standing.status).into(),
             latest_event_id: standing.event_count.into(),
@@ -74,17 +73,18 @@ impl Engine {
     }
 
     /// An Express history appears only after its execution has ended, and after a synchronous one has answered.
-    async fn await_logged_start(&self, arn: &str, deadline: Instant) -> Result<Arc<Start>, ApiError> {
+    async fn await_logged_start(&self, arn: &str, deadline: Instant) -> Result<Arc<Start>> {
         let mut pause = Duration::from_millis(10);
         loop {
-            match self.logged_start(arn).await {
+            match self.records.logged_start(arn).await {
                 Err(error)
                     if error.kind == ErrorKind::ExecutionDoesNotExist
                         && Instant::now() + pause < deadline
                         && self.may_keep_history_of(arn).await? => {}
                 found => return found,
             }
-            self.draining
+            self.lifecycle
+                .draining
                 .run_until_cancelled(tokio::time::sleep(pause))
                 .await
                 .ok_or_else(ApiError::stopping)?;
@@ -92,15 +92,15 @@ impl Engine {
         }
     }
 
-    async fn may_keep_history_of(&self, arn: &str) -> Result<bool, ApiError> {
-        let Some((machine, _)) = self.identity().parse_express(arn) else { return Ok(false) };
-        let machine = self.cached_document::<MachineDocument>(machine).await?;
+    async fn may_keep_history_of(&self, arn: &str) -> Result<bool> {
+        let Some((machine, _)) = self.identity.parse_express(arn) else { return Ok(false) };
+        let machine = self.catalog.cached_document::<MachineDocument>(machine).await?;
         Ok(machine.is_some_and(|machine| Keeping::of(&machine.tags).is_some()))
     }
 
     /// Unlike a description, it does not read the execution's frames.
-    async fn logged_standing(&self, start: &Start) -> Result<Standing, ApiError> {
-        let latest = self.last_entry(start.id).await?;
+    async fn logged_standing(&self, start: &Start) -> Result<Standing> {
+        let latest = self.records.last_entry(start.id).await?;
         Ok(read_standing(&latest.ok_or_else(|| no_such_execution(&start.execution_arn))?.1, start)?)
     }
 }

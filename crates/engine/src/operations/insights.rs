@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, InsightsWindow};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
 
-use crate::authorization::viewer_may;
+use super::listing::execution_item;
+use super::search::Searches;
+use crate::Result;
+use crate::caller::viewer_may;
 use crate::insights::{Durations, EXAMPLES_KEPT, Example, Figures, Tally, Window};
-use crate::{ApiError, Engine};
 
 /// More than are given, since some may be gone.
 const EXAMPLES_LOOKED_UP: usize = 2 * EXAMPLES_KEPT;
 
-impl Engine {
+impl Searches {
     pub async fn describe_insights(
         &self,
-        request: proto::DescribeInsightsRequest,
-    ) -> Result<proto::DescribeInsightsResponse, ApiError> {
-        request.check_limits()?;
+        request: DescribeInsightsRequest,
+    ) -> Result<DescribeInsightsResponse> {
         let arn = &request.state_machine_arn;
-        let machine = self.machine(self.unqualified_name(arn)?, arn).await?;
+        let machine = self.catalog.machine(self.identity.unqualified_name(arn)?, arn).await?;
         let window = match request.window() {
             InsightsWindow::Unspecified | InsightsWindow::Hour => Window::HOUR,
             InsightsWindow::Day => Window::DAY,
@@ -42,7 +42,7 @@ impl Engine {
             }
         };
         let since = self.insights.read(machine.id, window, add).await?;
-        let mut response = proto::DescribeInsightsResponse {
+        let mut response = DescribeInsightsResponse {
             since: Some(timestamp(since)),
             period_seconds: (window.period_ms / 1000) as i32,
             total: Some(of_executions(periods.iter().map(|(started, _)| started).sum(), &total)),
@@ -59,7 +59,7 @@ impl Engine {
         Ok(response)
     }
 
-    async fn still_kept(&self, examples: &[Example]) -> Result<Vec<proto::InsightsExample>, ApiError> {
+    async fn still_kept(&self, examples: &[Example]) -> Result<Vec<proto::InsightsExample>> {
         let mut kept = Vec::new();
         for Example { listed_as: (machine, name), at, millis } in examples {
             if kept.len() < EXAMPLES_KEPT
@@ -67,7 +67,8 @@ impl Engine {
                 && let Some(record) = self.store.execution(machine, name).await?
                 && record.summary.started_at <= *at
             {
-                let proto::ExecutionListItem { execution_arn, name, .. } = self.execution_item(record);
+                let proto::ExecutionListItem { execution_arn, name, .. } =
+                    execution_item(&self.identity, record);
                 let (date, duration_millis) = (Some(timestamp(*at)), millis.map(u64::cast_signed));
                 kept.push(proto::InsightsExample { execution_arn, name, date, duration_millis });
             }

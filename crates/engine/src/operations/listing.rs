@@ -1,84 +1,72 @@
 //! The lists that page through the store: machines, activities and executions.
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, ExecutionStatus, RedriveFilter};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
 use stepwell_store::{ExecutionQuery, ExecutionRecord};
 
-use super::executions::wire_status;
-use super::machines::{type_not_supported, type_of};
+use super::activities::Activities;
+use super::executions::{Descriptions, wire_status};
+use super::machines::{Machines, type_not_supported, type_of};
 use super::paging::Page;
-use crate::authorization::viewer_may;
-use crate::catalog::{ActivityDocument, Document, MachineDocument, Stored};
-use crate::runtime::{STATUSES, status_code, status_of};
-use crate::{ApiError, Engine, MachineArn, Qualifier};
+use crate::caller::viewer_may;
+use crate::catalog::{ActivityDocument, Catalog, Document, MachineDocument, Stored};
+use crate::listing::{STATUSES, status_code, status_of};
+use crate::{ApiError, Identity, MachineArn, Qualifier, Result};
 
 /// Once a list has passed over what its caller may not see, it reads on in steps of this many.
 const SIFTED_PER_READ: u32 = 1000;
 
-impl Engine {
+impl Machines {
     pub async fn list_state_machines(
         &self,
-        request: proto::ListStateMachinesRequest,
-    ) -> Result<proto::ListStateMachinesResponse, ApiError> {
-        request.check_limits()?;
+        request: ListStateMachinesRequest,
+    ) -> Result<ListStateMachinesResponse> {
         let shows_all = !request.only_visible();
         let is_shown = |machine: &Stored<MachineDocument>| {
-            shows_all
-                || viewer_may(
-                    "states:DescribeStateMachine",
-                    &self.identity().machine_arn(&machine.name),
-                    &machine.tags,
-                )
+            let arn = self.identity.machine_arn(&machine.name);
+            shows_all || viewer_may("states:DescribeStateMachine", &arn, &machine.tags)
         };
-        let (machines, next_token) = self.page_of(request.max_results, request.next_token, is_shown).await?;
+        let (machines, next_token) =
+            page_of(&self.catalog, request.max_results, request.next_token, is_shown).await?;
         let items = machines.into_iter().map(|machine| proto::StateMachineListItem {
-            state_machine_arn: self.identity().machine_arn(&machine.name),
+            state_machine_arn: self.identity.machine_arn(&machine.name),
             r#type: type_of(&machine).into(),
             creation_date: Some(timestamp(machine.created_at)),
             name: machine.name,
         });
-        Ok(proto::ListStateMachinesResponse { state_machines: items.collect(), next_token })
+        Ok(ListStateMachinesResponse { state_machines: items.collect(), next_token })
     }
+}
 
-    pub async fn list_activities(
-        &self,
-        request: proto::ListActivitiesRequest,
-    ) -> Result<proto::ListActivitiesResponse, ApiError> {
-        request.check_limits()?;
+impl Activities {
+    pub async fn list_activities(&self, request: ListActivitiesRequest) -> Result<ListActivitiesResponse> {
         let shows_all = !request.only_visible();
         let is_shown = |activity: &Stored<ActivityDocument>| {
-            shows_all
-                || viewer_may(
-                    "states:DescribeActivity",
-                    &self.identity().activity_arn(&activity.name),
-                    &activity.tags,
-                )
+            let arn = self.identity.activity_arn(&activity.name);
+            shows_all || viewer_may("states:DescribeActivity", &arn, &activity.tags)
         };
         let (activities, next_token) =
-            self.page_of(request.max_results, request.next_token, is_shown).await?;
+            page_of(&self.catalog, request.max_results, request.next_token, is_shown).await?;
         let items = activities.into_iter().map(|activity| proto::ActivityListItem {
-            activity_arn: self.identity().activity_arn(&activity.name),
+            activity_arn: self.identity.activity_arn(&activity.name),
             creation_date: Some(timestamp(activity.created_at)),
             name: activity.name,
         });
-        Ok(proto::ListActivitiesResponse { activities: items.collect(), next_token })
+        Ok(ListActivitiesResponse { activities: items.collect(), next_token })
     }
+}
 
-    pub async fn list_executions(
-        &self,
-        request: proto::ListExecutionsRequest,
-    ) -> Result<proto::ListExecutionsResponse, ApiError> {
-        request.check_limits()?;
+impl Descriptions {
+    pub async fn list_executions(&self, request: ListExecutionsRequest) -> Result<ListExecutionsResponse> {
         if let (None, Some(arn)) = (&request.state_machine_arn, &request.map_run_arn) {
             return self.list_children(arn, &request).await;
         }
         let arn = listed_machine(&request)?;
-        let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
+        let MachineArn { name, qualifier } = self.identity.parse_machine(arn)?;
         let filter = request.status_filter();
         let listing = format!("{} executions of {arn}", filter.as_str_name());
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
-        let machine = self.machine(name, arn).await?;
+        let machine = self.catalog.machine(name, arn).await?;
         if machine.is_express {
             return Err(type_not_supported());
         }
@@ -90,50 +78,50 @@ impl Engine {
         let query = ExecutionQuery { machine: machine.id, statuses, version, alias, before, limit };
         let records = self.store.executions(&query).await?;
         let (records, next_token) = page.cut(records, ExecutionRecord::place);
-        let executions = records.into_iter().map(|record| self.execution_item(record)).collect();
-        Ok(proto::ListExecutionsResponse { executions, next_token })
+        let executions = records.into_iter().map(|record| execution_item(&self.identity, record)).collect();
+        Ok(ListExecutionsResponse { executions, next_token })
     }
+}
 
-    async fn page_of<T: Document>(
-        &self,
-        max_results: i32,
-        token: Option<String>,
-        is_shown: impl Fn(&Stored<T>) -> bool,
-    ) -> Result<(Vec<Stored<T>>, Option<String>), ApiError> {
-        let page = Page::<String>::new(T::KIND.into(), max_results, token.as_deref())?;
-        let (mut after, mut limit) = (page.after.clone().unwrap_or_default(), page.fetch_limit());
-        let mut shown = Vec::new();
-        while shown.len() <= page.size() {
-            let read = self.documents::<T>(&after, limit).await?;
-            let next = read.get(limit as usize - 1).map(|last| last.name.clone());
-            shown.extend(read.into_iter().filter(&is_shown));
-            let Some(next) = next else { break };
-            (after, limit) = (next, SIFTED_PER_READ);
-        }
-        Ok(page.cut(shown, |stored| stored.name.clone()))
+async fn page_of<T: Document>(
+    catalog: &Catalog,
+    max_results: i32,
+    token: Option<String>,
+    is_shown: impl Fn(&Stored<T>) -> bool,
+) -> Result<(Vec<Stored<T>>, Option<String>)> {
+    let page = Page::<String>::new(T::KIND.into(), max_results, token.as_deref())?;
+    let (mut after, mut limit) = (page.after.clone().unwrap_or_default(), page.fetch_limit());
+    let mut shown = Vec::new();
+    while shown.len() <= page.size() {
+        let read = catalog.documents::<T>(&after, limit).await?;
+        let next = read.get(limit as usize - 1).map(|last| last.name.clone());
+        shown.extend(read.into_iter().filter(&is_shown));
+        let Some(next) = next else { break };
+        (after, limit) = (next, SIFTED_PER_READ);
     }
+    Ok(page.cut(shown, |stored| stored.name.clone()))
+}
 
-    pub(super) fn execution_item(&self, record: ExecutionRecord) -> proto::ExecutionListItem {
-        let ExecutionRecord { version, alias, summary, .. } = record;
-        let (identity, machine) = (self.identity(), &summary.machine_name);
-        let (name, execution_arn) = match summary.name.split_once(':') {
-            Some((name, id)) => (name, identity.express_arn(machine, name, id)),
-            None => (summary.name.as_str(), identity.execution_arn(machine, &summary.name)),
-        };
-        proto::ExecutionListItem {
-            execution_arn,
-            state_machine_arn: identity.machine_arn(machine),
-            state_machine_version_arn: version.map(|number| identity.qualified_arn(machine, number)),
-            state_machine_alias_arn: alias.map(|alias| identity.qualified_arn(machine, alias)),
-            status: wire_status(status_of(&summary)).into(),
-            start_date: Some(timestamp(summary.started_at)),
-            stop_date: summary.stopped_at.map(timestamp),
-            redrive_count: Some(summary.redrive_count),
-            redrive_date: summary.redriven_at.map(timestamp),
-            name: name.to_owned(),
-            map_run_arn: None,
-            item_count: None,
-        }
+pub(super) fn execution_item(identity: &Identity, record: ExecutionRecord) -> proto::ExecutionListItem {
+    let ExecutionRecord { version, alias, summary, .. } = record;
+    let machine = &summary.machine_name;
+    let (name, execution_arn) = match summary.name.split_once(':') {
+        Some((name, id)) => (name, identity.express_arn(machine, name, id)),
+        None => (summary.name.as_str(), identity.execution_arn(machine, &summary.name)),
+    };
+    proto::ExecutionListItem {
+        execution_arn,
+        state_machine_arn: identity.machine_arn(machine),
+        state_machine_version_arn: version.map(|number| identity.qualified_arn(machine, number)),
+        state_machine_alias_arn: alias.map(|alias| identity.qualified_arn(machine, alias)),
+        status: wire_status(status_of(&summary)).into(),
+        start_date: Some(timestamp(summary.started_at)),
+        stop_date: summary.stopped_at.map(timestamp),
+        redrive_count: Some(summary.redrive_count),
+        redrive_date: summary.redriven_at.map(timestamp),
+        name: name.to_owned(),
+        map_run_arn: None,
+        item_count: None,
     }
 }
 
@@ -146,7 +134,7 @@ pub(super) fn version_and_alias(qualifier: Option<Qualifier<'_>>) -> (Option<i32
     }
 }
 
-fn listed_machine(request: &proto::ListExecutionsRequest) -> Result<&str, ApiError> {
+fn listed_machine(request: &ListExecutionsRequest) -> Result<&str> {
     let has_map_run_filter = request.status_filter() == ExecutionStatus::PendingRedrive
         || request.redrive_filter() != RedriveFilter::Unspecified;
     match (&request.state_machine_arn, &request.map_run_arn) {

@@ -3,24 +3,45 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, IncludedData, StateMachineStatus, StateMachineType};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
+use stepwell_runtime::{Clock, Entropy};
 
 use super::{settings, tags, versions};
-use crate::catalog::{MachineDocument, NewRevision, Revision, RevisionDocument, Stored, Tags, Tracing};
-use crate::{ApiError, Engine, ErrorKind, MachineArn, Qualifier, check_name};
+use crate::catalog::{Catalog, MachineDocument, NewRevision, Revision, RevisionDocument, Tags, Tracing};
+use crate::cluster::Cluster;
+use crate::error::no_such_machine;
+use crate::executions::HeavyWork;
+use crate::records::Records;
+use crate::removal::Removal;
+use crate::reporting::Logs;
+use crate::roles::Roles;
+use crate::{ApiError, ErrorKind, Identity, MachineArn, Qualifier, Result, Targets, check_name};
 
-impl Engine {
+/// Machines, with their versions, aliases and tags.
+pub struct Machines {
+    pub clock: Arc<Clock>,
+    pub entropy: Arc<Entropy>,
+    pub heavy_work: Arc<HeavyWork>,
+    pub identity: Arc<Identity>,
+    pub targets: Arc<dyn Targets>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub logs: Arc<Logs>,
+    pub records: Arc<Records>,
+    pub removal: Arc<Removal>,
+    pub roles: Arc<Roles>,
+}
+
+impl Machines {
     pub async fn create_state_machine(
         &self,
-        request: proto::CreateStateMachineRequest,
-    ) -> Result<proto::CreateStateMachineResponse, ApiError> {
-        request.check_limits()?;
+        request: CreateStateMachineRequest,
+    ) -> Result<CreateStateMachineResponse> {
         check_name(&request.name)?;
         check_publishing(request.publish, &request.version_description)?;
         let is_express = request.r#type() == StateMachineType::Express;
-        let (name, arn) = (&request.name, self.identity().machine_arn(&request.name));
+        let (name, arn) = (&request.name, self.identity.machine_arn(&request.name));
         let created_at = self.clock.now();
         let revision = RevisionDocument {
             definition: request.definition,
@@ -48,16 +69,16 @@ impl Engine {
             versions::publish(&mut new, request.version_description, created_at)?;
         }
 
-        let answer = |machine: &MachineDocument| proto::CreateStateMachineResponse {
+        let answer = |machine: &MachineDocument| CreateStateMachineResponse {
             state_machine_arn: arn.clone(),
             creation_date: Some(timestamp(machine.created_at)),
             state_machine_version_arn: (machine.current_version().filter(|_| request.publish))
-                .map(|(number, _)| self.identity().qualified_arn(name, number)),
+                .map(|(number, _)| self.identity.qualified_arn(name, number)),
         };
         loop {
-            if let Some(existing) = self.document::<MachineDocument>(name).await? {
+            if let Some(existing) = self.catalog.document::<MachineDocument>(name).await? {
                 refuse_if_deleting(&existing, &arn)?;
-                let current = self.revision(existing.revision).await?;
+                let current = self.catalog.revision(existing.revision).await?;
                 return if is_repeat((&existing, &current.document), (&new, &revision)) {
                     Ok(answer(&existing))
                 } else {
@@ -65,7 +86,7 @@ impl Engine {
                 };
             }
             let first = NewRevision { id: new.revision, machine: new.id, document: &revision };
-            if self.put_document(name, None, &new, Some(first)).await? {
+            if self.catalog.put_document(name, None, &new, Some(first)).await? {
                 return Ok(answer(&new));
             }
         }
@@ -73,21 +94,20 @@ impl Engine {
 
     pub async fn update_state_machine(
         &self,
-        request: proto::UpdateStateMachineRequest,
-    ) -> Result<proto::UpdateStateMachineResponse, ApiError> {
-        request.check_limits()?;
+        request: UpdateStateMachineRequest,
+    ) -> Result<UpdateStateMachineResponse> {
         let arn = &request.state_machine_arn;
-        let name = self.unqualified_name(arn)?;
+        let name = self.identity.unqualified_name(arn)?;
         check_publishing(request.publish, &request.version_description)?;
         loop {
-            let stored = self.machine(name, arn).await?;
+            let stored = self.catalog.machine(name, arn).await?;
             refuse_if_deleting(&stored, arn)?;
-            let current = self.revision(stored.revision).await?;
+            let current = self.catalog.revision(stored.revision).await?;
             let mut revision = updated(&current.document, &request)?;
             if revision.definition != current.document.definition {
                 self.check_new_definition(&revision).await?;
             } else if revision.role_arn != current.document.role_arn {
-                self.check_roles(Some(&revision.role_arn), &current.machine)?;
+                self.roles.check_roles(Some(&revision.role_arn), &current.machine)?;
             }
             if revision.logging != current.document.logging || revision.role_arn != current.document.role_arn
             {
@@ -110,12 +130,12 @@ impl Engine {
                 check_revision(expected, &current)?;
             }
             let new = NewRevision { id: machine.revision, machine: machine.id, document: &revision };
-            if self.replace_document(&stored, &machine, is_changed.then_some(new)).await? {
-                return Ok(proto::UpdateStateMachineResponse {
+            if self.catalog.replace_document(&stored, &machine, is_changed.then_some(new)).await? {
+                return Ok(UpdateStateMachineResponse {
                     update_date: Some(timestamp(revision.created_at)),
                     revision_id: revision.public_id(machine.revision),
                     state_machine_version_arn: version
-                        .map(|(number, _)| self.identity().qualified_arn(name, number)),
+                        .map(|(number, _)| self.identity.qualified_arn(name, number)),
                 });
             }
         }
@@ -123,28 +143,25 @@ impl Engine {
 
     pub async fn delete_state_machine(
         &self,
-        request: proto::DeleteStateMachineRequest,
-    ) -> Result<proto::DeleteStateMachineResponse, ApiError> {
-        request.check_limits()?;
-        let MachineArn { name, qualifier: None } =
-            self.identity().parse_machine(&request.state_machine_arn)?
+        request: DeleteStateMachineRequest,
+    ) -> Result<DeleteStateMachineResponse> {
+        let MachineArn { name, qualifier: None } = self.identity.parse_machine(&request.state_machine_arn)?
         else {
             return Err(ApiError::validation("A version or an alias cannot be deleted as a state machine"));
         };
-        if let Some(machine) = self.document::<MachineDocument>(name).await? {
-            self.delete_machine(&machine).await?;
+        if let Some(machine) = self.catalog.document::<MachineDocument>(name).await? {
+            self.removal.delete_machine(&machine).await?;
         }
-        Ok(proto::DeleteStateMachineResponse {})
+        Ok(DeleteStateMachineResponse {})
     }
 
     pub async fn describe_state_machine(
         &self,
-        request: proto::DescribeStateMachineRequest,
-    ) -> Result<proto::DescribeStateMachineResponse, ApiError> {
-        request.check_limits()?;
+        request: DescribeStateMachineRequest,
+    ) -> Result<DescribeStateMachineResponse> {
         let arn = &request.state_machine_arn;
-        let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
-        let machine = self.machine(name, arn).await?;
+        let MachineArn { name, qualifier } = self.identity.parse_machine(arn)?;
+        let machine = self.catalog.machine(name, arn).await?;
         let (revision, created_at, description) = match qualifier {
             None => (machine.revision, machine.created_at, None),
             Some(Qualifier::Version(number)) => {
@@ -155,27 +172,26 @@ impl Engine {
         };
         let status =
             if machine.is_deleting { StateMachineStatus::Deleting } else { StateMachineStatus::Active };
-        Ok(proto::DescribeStateMachineResponse {
+        Ok(DescribeStateMachineResponse {
             state_machine_arn: arn.clone(),
             name: name.into(),
             status: status.into(),
             r#type: type_of(&machine).into(),
             creation_date: Some(timestamp(created_at)),
             description,
-            ..describe_revision(&*self.revision(revision).await?, request.included_data())
+            ..describe_revision(&*self.catalog.revision(revision).await?, request.included_data())
         })
     }
 
     pub async fn describe_state_machine_for_execution(
         &self,
-        request: proto::DescribeStateMachineForExecutionRequest,
-    ) -> Result<proto::DescribeStateMachineForExecutionResponse, ApiError> {
-        request.check_limits()?;
-        let (_, execution) = self.described_execution(&request.execution_arn).await?;
+        request: DescribeStateMachineForExecutionRequest,
+    ) -> Result<DescribeStateMachineForExecutionResponse> {
+        let (_, execution) = self.records.described_execution(&request.execution_arn).await?;
         let moved_to = execution.standing.onto.map(|onto| onto.revision);
-        let revision = self.revision(moved_to.unwrap_or(execution.start.revision)).await?;
+        let revision = self.catalog.revision(moved_to.unwrap_or(execution.start.revision)).await?;
         let described = describe_revision(&revision, request.included_data());
-        Ok(proto::DescribeStateMachineForExecutionResponse {
+        Ok(DescribeStateMachineForExecutionResponse {
             state_machine_arn: execution.start.machine_arn.clone(),
             name: execution.start.machine_name.clone(),
             update_date: Some(timestamp(revision.document.created_at)),
@@ -194,25 +210,6 @@ impl Engine {
             label: execution.start.label().map(String::from),
         })
     }
-
-    /// Reads the store. `arn` is how the caller named the machine.
-    pub(super) async fn machine(
-        &self,
-        name: &str,
-        arn: &str,
-    ) -> Result<Arc<Stored<MachineDocument>>, ApiError> {
-        self.document(name).await?.ok_or_else(|| no_such_machine(arn))
-    }
-
-    /// For operations on a machine as a whole, to which AWS answers that a version of it does not exist.
-    pub(super) fn unqualified_name<'a>(&self, arn: &'a str) -> Result<&'a str, ApiError> {
-        let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
-        qualifier.map_or(Ok(name), |_| Err(no_such_machine(arn)))
-    }
-}
-
-pub(super) fn no_such_machine(arn: &str) -> ApiError {
-    ApiError::about(ErrorKind::StateMachineDoesNotExist, arn)
 }
 
 pub(super) fn type_not_supported() -> ApiError {
@@ -220,7 +217,7 @@ pub(super) fn type_not_supported() -> ApiError {
     ApiError::new(ErrorKind::StateMachineTypeNotSupported, message)
 }
 
-pub(super) fn refuse_if_deleting(machine: &MachineDocument, arn: &str) -> Result<(), ApiError> {
+pub(super) fn refuse_if_deleting(machine: &MachineDocument, arn: &str) -> Result<()> {
     if machine.is_deleting {
         return Err(ApiError::new(
             ErrorKind::StateMachineDeleting,
@@ -234,7 +231,7 @@ pub(super) fn type_of(machine: &MachineDocument) -> StateMachineType {
     if machine.is_express { StateMachineType::Express } else { StateMachineType::Standard }
 }
 
-fn check_revision(expected: &str, current: &Revision) -> Result<(), ApiError> {
+fn check_revision(expected: &str, current: &Revision) -> Result<()> {
     let id = current.document.public_id(current.id);
     let id = id.as_deref().unwrap_or(versions::INITIAL_REVISION);
     if expected != id {
@@ -244,7 +241,7 @@ fn check_revision(expected: &str, current: &Revision) -> Result<(), ApiError> {
     Ok(())
 }
 
-fn check_publishing(publish: bool, version_description: &Option<String>) -> Result<(), ApiError> {
+fn check_publishing(publish: bool, version_description: &Option<String>) -> Result<()> {
     if version_description.is_some() && !publish {
         return Err(ApiError::validation("Version description can only be set when publish is true"));
     }
@@ -274,10 +271,7 @@ fn is_repeat(
 }
 
 /// `current` with the settings that the request gives.
-fn updated(
-    current: &RevisionDocument,
-    request: &proto::UpdateStateMachineRequest,
-) -> Result<RevisionDocument, ApiError> {
+fn updated(current: &RevisionDocument, request: &UpdateStateMachineRequest) -> Result<RevisionDocument> {
     let role_arn = request.role_arn.clone().map(settings::role).transpose()?;
     let logging = request.logging_configuration.clone().map(settings::logging).transpose()?;
     let encryption = request.encryption_configuration.clone().map(settings::encryption).transpose()?;
@@ -301,7 +295,7 @@ fn updated(
 }
 
 /// The members of a machine's description that come from the revision.
-fn describe_revision(revision: &Revision, included: IncludedData) -> proto::DescribeStateMachineResponse {
+fn describe_revision(revision: &Revision, included: IncludedData) -> DescribeStateMachineResponse {
     let Revision { id, document, machine, .. } = revision;
     let (definition, variable_references) = if included == IncludedData::MetadataOnly {
         ("{}".into(), BTreeMap::new())
@@ -310,7 +304,7 @@ fn describe_revision(revision: &Revision, included: IncludedData) -> proto::Desc
         let references = references.map(|(state, names)| (state, proto::VariableNames { names }));
         (document.definition.clone(), references.collect())
     };
-    proto::DescribeStateMachineResponse {
+    DescribeStateMachineResponse {
         definition,
         variable_references,
         role_arn: document.role_arn.clone(),

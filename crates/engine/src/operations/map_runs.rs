@@ -3,20 +3,19 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use stepwell_interpreter::Kind;
 use stepwell_interpreter::map_run::Membership;
-use stepwell_interpreter::{Kind, Start};
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, ExecutionStatus, IncludedData, MapRunStatus, RedriveFilter};
+use stepwell_map_run::{Child, ChildStatus, Count, Ending, Message, Run, Selection, Update, position_of};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
+use stepwell_runtime::{from_bytes, message, patiently};
 use uuid::Uuid;
 
-use super::executions::{describe, wire_status};
+use super::executions::{Descriptions, describe, wire_status};
 use super::paging::Page;
-use crate::catalog::from_bytes;
 use crate::identity::split_resource;
-use crate::runtime::map_runs::{Child, ChildStatus, Count, Ending, Letter, Run, Update, position_of};
-use crate::runtime::{STATUSES, patiently};
-use crate::{ApiError, Engine, ErrorKind};
+use crate::listing::STATUSES;
+use crate::{ApiError, ErrorKind, Result};
 
 /// A page of a filtered list ends after this many reads, however few children they gave.
 const READS_PER_PAGE_MAX: usize = 32;
@@ -24,12 +23,8 @@ const CHILDREN_PER_FILTERED_READ: u32 = 1000;
 
 const VERDICT_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-impl Engine {
-    pub async fn describe_map_run(
-        &self,
-        request: proto::DescribeMapRunRequest,
-    ) -> Result<proto::DescribeMapRunResponse, ApiError> {
-        request.check_limits()?;
+impl Descriptions {
+    pub async fn describe_map_run(&self, request: DescribeMapRunRequest) -> Result<DescribeMapRunResponse> {
         let run = self.named_map_run(&request.map_run_arn).await?;
         let status = match run.outcome() {
             None => MapRunStatus::Running,
@@ -38,7 +33,7 @@ impl Engine {
             Some(Ending::Aborted) => MapRunStatus::Aborted,
         };
         let tolerance = run.limits.tolerance;
-        Ok(proto::DescribeMapRunResponse {
+        Ok(DescribeMapRunResponse {
             map_run_arn: request.map_run_arn,
             status: status.into(),
             start_date: Some(timestamp(run.plan.child.started_at)),
@@ -54,17 +49,14 @@ impl Engine {
         })
     }
 
-    pub async fn list_map_runs(
-        &self,
-        request: proto::ListMapRunsRequest,
-    ) -> Result<proto::ListMapRunsResponse, ApiError> {
-        request.check_limits()?;
-        let parent = self.execution_record(&request.execution_arn).await?.id;
+    pub async fn list_map_runs(&self, request: ListMapRunsRequest) -> Result<ListMapRunsResponse> {
+        let parent = self.records.execution_record(&request.execution_arn).await?.id;
         let page =
             Page::new(format!("Map Runs of {parent}"), request.max_results, request.next_token.as_deref())?;
-        let ids = self.map_runs_of(parent, page.after.unwrap_or(i64::MAX), page.fetch_limit()).await?;
+        let ids =
+            self.rosters.map_runs_of(parent, page.after.unwrap_or(i64::MAX), page.fetch_limit()).await?;
         let (ids, next_token) = page.cut(ids, |(number, _)| *number);
-        let runs = try_join_all(ids.into_iter().map(|(_, id)| self.map_run(id))).await?;
+        let runs = try_join_all(ids.into_iter().map(|(_, id)| self.rosters.map_run(id))).await?;
         let items = runs.into_iter().flatten().map(|run| proto::MapRunListItem {
             map_run_arn: run.arn(),
             start_date: Some(timestamp(run.plan.child.started_at)),
@@ -72,14 +64,10 @@ impl Engine {
             execution_arn: run.plan.parent_arn,
             state_machine_arn: run.plan.child.machine_arn,
         });
-        Ok(proto::ListMapRunsResponse { map_runs: items.collect(), next_token })
+        Ok(ListMapRunsResponse { map_runs: items.collect(), next_token })
     }
 
-    pub async fn update_map_run(
-        &self,
-        request: proto::UpdateMapRunRequest,
-    ) -> Result<proto::UpdateMapRunResponse, ApiError> {
-        request.check_limits()?;
+    pub async fn update_map_run(&self, request: UpdateMapRunRequest) -> Result<UpdateMapRunResponse> {
         let run = self.named_map_run(&request.map_run_arn).await?;
         let update = Update {
             max_concurrency: request.max_concurrency.map(|limit| limit.unsigned_abs().into()),
@@ -87,19 +75,19 @@ impl Engine {
             tolerated_failure_percentage: request.tolerated_failure_percentage,
         };
         if run.outcome().is_none() && patiently(self.deliver_update(run.plan.id, update)).await? {
-            return Ok(proto::UpdateMapRunResponse {});
+            return Ok(UpdateMapRunResponse {});
         }
         Err(ApiError::validation("A Map Run that has completed cannot be updated")
             .with_reason("CANNOT_UPDATE_COMPLETED_MAP_RUN"))
     }
 
     /// Whether the run was still open when it read the update.
-    async fn deliver_update(&self, run: Uuid, update: Update) -> Result<bool, ApiError> {
-        let key = self.write_to_run(run, &Letter::Update(update)).await?;
+    async fn deliver_update(&self, run: Uuid, update: Update) -> Result<bool> {
+        let key = self.rows.post(message(run, &Message::Update(update))).await?;
         loop {
             tokio::time::sleep(VERDICT_POLL_INTERVAL).await;
             if let Some(verdict) = self.store.verdict(run, key).await? {
-                return from_bytes(&verdict);
+                return Ok(from_bytes(&verdict)?);
             }
         }
     }
@@ -108,8 +96,8 @@ impl Engine {
     pub(super) async fn list_children(
         &self,
         arn: &str,
-        request: &proto::ListExecutionsRequest,
-    ) -> Result<proto::ListExecutionsResponse, ApiError> {
+        request: &ListExecutionsRequest,
+    ) -> Result<ListExecutionsResponse> {
         let run = self.named_map_run(arn).await?;
         let (filter, redriven) = (request.status_filter(), request.redrive_filter());
         let listing = format!("{} {} children of {arn}", filter.as_str_name(), redriven.as_str_name());
@@ -124,7 +112,10 @@ impl Engine {
 
         let (mut before, mut executions) = (page.after.unwrap_or(run.started()), Vec::new());
         'reads: for _ in 0..READS_PER_PAGE_MAX {
-            let children = self.children(run.plan.id, status, 0..before, true, limit).await?;
+            let children = self
+                .rosters
+                .children(run.plan.id, &Selection { status, positions: 0..before, limit }, true)
+                .await?;
             if children.is_empty() {
                 before = 0;
                 break;
@@ -139,14 +130,11 @@ impl Engine {
                 before = child.position;
             }
         }
-        Ok(proto::ListExecutionsResponse {
-            executions,
-            next_token: (before > 0).then(|| page.token_after(&before)),
-        })
+        Ok(ListExecutionsResponse { executions, next_token: (before > 0).then(|| page.token_after(&before)) })
     }
 
     fn child_item(&self, run: &Run, child: &Child) -> proto::ExecutionListItem {
-        let start = self.start_of_child(run, child);
+        let start = child.start(&run.plan);
         proto::ExecutionListItem {
             execution_arn: start.execution_arn,
             state_machine_arn: start.machine_arn,
@@ -168,7 +156,7 @@ impl Engine {
         &self,
         arn: &str,
         included_data: IncludedData,
-    ) -> Result<Option<proto::DescribeExecutionResponse>, ApiError> {
+    ) -> Result<Option<DescribeExecutionResponse>> {
         let ("express", path) = split_resource(arn)? else { return Ok(None) };
         if !path.contains('/') {
             return Ok(None);
@@ -178,37 +166,34 @@ impl Engine {
         let (run, child) = ids.next().zip(ids.next()).ok_or_else(missing)?;
         let position = position_of(child, run).ok_or_else(missing)?;
         let run = self
+            .rosters
             .map_run(run)
             .await?
             .filter(|run| run.plan.child.kind != Kind::Standard && position < run.started());
         let run = run.ok_or_else(missing)?;
         let child = self.child(run.plan.id, position).await?.ok_or_else(missing)?;
-        let start = Some(self.start_of_child(&run, &child))
-            .filter(|start| start.execution_arn == arn)
-            .ok_or_else(missing)?;
+        let start =
+            Some(child.start(&run.plan)).filter(|start| start.execution_arn == arn).ok_or_else(missing)?;
         let mut described =
-            describe(&start, child.standing(), included_data, self.clock.now(), self.limits());
+            describe(&start, child.standing(), included_data, self.clock.now(), self.cluster.limits());
         described.set_status(wire_child_status(child.status));
         Ok(Some(described))
     }
 
-    /// A Standard child that is closed does not know this of itself.
-    pub(super) async fn is_pending_redrive(&self, membership: &Membership) -> Result<bool, ApiError> {
+    /// Only the roster says so: the child itself is closed until it is redriven.
+    pub(super) async fn is_pending_redrive(&self, membership: &Membership) -> Result<bool> {
         let child = self.child(membership.run, membership.position).await?;
         Ok(child.is_some_and(|child| child.status == ChildStatus::PendingRedrive))
     }
 
-    async fn child(&self, run: Uuid, position: u32) -> Result<Option<Child>, ApiError> {
-        Ok(self.children(run, None, position..position.saturating_add(1), false, 1).await?.pop())
+    async fn child(&self, run: Uuid, position: u32) -> Result<Option<Child>> {
+        let selection = Selection { status: None, positions: position..position.saturating_add(1), limit: 1 };
+        Ok(self.rosters.children(run, &selection, false).await?.pop())
     }
 
-    fn start_of_child(&self, run: &Run, child: &Child) -> Start {
-        child.start(self.identity(), run.plan.id, &run.plan.state, &run.plan.child)
-    }
-
-    async fn named_map_run(&self, arn: &str) -> Result<Box<Run>, ApiError> {
-        let run = match self.identity().parse_map_run(arn)? {
-            Some(id) => self.map_run(id).await?,
+    async fn named_map_run(&self, arn: &str) -> Result<Box<Run>> {
+        let run = match self.identity.parse_map_run(arn)? {
+            Some(id) => self.rosters.map_run(id).await?,
             None => None,
         };
         run.filter(|run| run.arn() == arn).ok_or_else(|| ApiError::resource_not_found(arn))

@@ -1,13 +1,12 @@
 //! The API's operations, a file per subject. AWS's rules are here, and none are in the runtime.
 //!
-//! Each operation first checks its request against the limits in the proto files.
+//! A request has been checked against the limits in the proto files before it gets here.
 
 mod activities;
 mod activity_stream;
 mod aliases;
 mod bulk_jobs;
 mod callbacks;
-mod caller;
 mod checks;
 mod cluster;
 mod definitions;
@@ -18,19 +17,28 @@ mod history_poll;
 mod history_stream;
 mod insights;
 mod listing;
-mod log_reader;
 mod machines;
 mod map_runs;
 mod paging;
-mod payloads;
-mod problems;
-mod quarantine;
 mod queues;
+mod reservations;
 mod search;
 mod settings;
 mod starts;
 mod state_texts;
+mod stops;
 mod tags;
 mod test_state;
 mod versions;
 mod visits;
+
+pub use self::activities::Activities;
+pub use self::bulk_jobs::BulkJobs;
+pub use self::cluster::Overview;
+pub use self::executions::Descriptions;
+pub use self::fixes::Redrives;
+pub use self::history::Histories;
+pub use self::machines::Machines;
+pub use self::search::Searches;
+pub use self::starts::Starts;
+pub use self::stops::Stops;

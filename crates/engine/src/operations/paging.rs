@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::ApiError;
+use crate::{ApiError, Result};
 
 const SIZE_DEFAULT: u32 = 100;
 const CHECKSUM_BYTES: usize = 9;
@@ -21,7 +21,7 @@ pub(super) struct Page<Key> {
 
 impl<Key: Serialize + DeserializeOwned> Page<Key> {
     /// `listing` says what is listed, with its filters and order. A token from another listing is refused.
-    pub fn new(listing: String, max_results: i32, token: Option<&str>) -> Result<Self, ApiError> {
+    pub fn new(listing: String, max_results: i32, token: Option<&str>) -> Result<Self> {
         let size = u32::try_from(max_results).ok().filter(|size| *size > 0).unwrap_or(SIZE_DEFAULT);
         let after = token.map(|token| read_token(&listing, token).ok_or_else(ApiError::invalid_token));
         Ok(Self { after: after.transpose()?, size, listing })

@@ -1,18 +1,18 @@
 //! ListQueues.
 
-use stepwell_proto::{proto, timestamp};
+use stepwell_proto::proto::{self, *};
+use stepwell_proto::timestamp;
 
-use crate::authorization::viewer_may;
+use super::cluster::Overview;
+use crate::Result;
+use crate::caller::viewer_may;
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};
-use crate::queues::{QueueFigures, QueueId, QueueKind, Use};
-use crate::{ApiError, Engine};
+use crate::nodes::QueueFigures;
+use crate::queues::{QueueId, QueueKind, Use};
 
-impl Engine {
-    pub async fn list_queues(
-        &self,
-        request: proto::ListQueuesRequest,
-    ) -> Result<proto::ListQueuesResponse, ApiError> {
-        let survey = self.survey_queues().await?;
+impl Overview {
+    pub async fn list_queues(&self, request: ListQueuesRequest) -> Result<ListQueuesResponse> {
+        let survey = self.nodes.survey_queues().await?;
         let shows_all = !request.only_visible() || viewer_may("states:DescribeCluster", "*", &Tags::new());
         let mut queues = Vec::new();
         for (queue, figures) in &survey.queues {
@@ -20,19 +20,19 @@ impl Engine {
                 queues.push(wire_queue((queue, figures)));
             }
         }
-        Ok(proto::ListQueuesResponse { queues, is_partial: survey.is_partial })
+        Ok(ListQueuesResponse { queues, is_partial: survey.is_partial })
     }
 
-    async fn viewer_may_describe(&self, QueueId(kind, name): &QueueId) -> Result<bool, ApiError> {
-        let identity = self.identity();
+    async fn viewer_may_describe(&self, QueueId(kind, name): &QueueId) -> Result<bool> {
+        let identity = &self.identity;
         Ok(match kind {
             QueueKind::Activity => {
-                self.cached_document::<ActivityDocument>(name).await?.is_some_and(|activity| {
+                self.catalog.cached_document::<ActivityDocument>(name).await?.is_some_and(|activity| {
                     viewer_may("states:DescribeActivity", &identity.activity_arn(name), &activity.tags)
                 })
             }
             QueueKind::Machine => {
-                self.cached_document::<MachineDocument>(name).await?.is_some_and(|machine| {
+                self.catalog.cached_document::<MachineDocument>(name).await?.is_some_and(|machine| {
                     viewer_may("states:DescribeStateMachine", &identity.machine_arn(name), &machine.tags)
                 })
             }

@@ -1,20 +1,23 @@
 //! SearchExecutions, and the reading of a filter.
 
+use std::sync::Arc;
+
 use stepwell_interpreter::Status;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, ExecutionFilter, ExecutionStatus};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
+use stepwell_store::Store;
 
 use super::executions::wire_status;
-use super::listing::version_and_alias;
+use super::listing::{execution_item, version_and_alias};
 use super::machines::type_not_supported;
 use super::paging::Page;
-use crate::authorization::viewer_may;
-use crate::catalog::{MachineDocument, Stored};
-use crate::express_history::{self, Keeping};
-use crate::runtime::STATUSES;
-use crate::search::{FIELDS_MAX, Found, Search, Searched, TAG, VALUE_BYTES_MAX};
-use crate::{ApiError, Engine, ErrorKind, MachineArn, check_name};
+use crate::caller::viewer_may;
+use crate::catalog::{Catalog, MachineDocument, Stored};
+use crate::express_history::{HISTORY_TAG, Keeping};
+use crate::insights::Insights;
+use crate::listing::{FIELDS_MAX, SEARCH_TAG, STATUSES, VALUE_BYTES_MAX, query_of};
+use crate::search::{Found, Pages, Search, Searched};
+use crate::{ApiError, ErrorKind, Identity, MachineArn, Result, check_name};
 
 /// Which machines a filter that names none is about.
 struct Scope {
@@ -22,12 +25,19 @@ struct Scope {
     with_express: bool,
 }
 
-impl Engine {
+pub struct Searches {
+    pub identity: Arc<Identity>,
+    pub insights: Arc<Insights>,
+    pub store: Arc<dyn Store>,
+    pub catalog: Arc<Catalog>,
+    pub pages: Arc<Pages>,
+}
+
+impl Searches {
     pub async fn search_executions(
         &self,
-        request: proto::SearchExecutionsRequest,
-    ) -> Result<proto::SearchExecutionsResponse, ApiError> {
-        request.check_limits()?;
+        request: SearchExecutionsRequest,
+    ) -> Result<SearchExecutionsResponse> {
         let only_visible = request.only_visible();
         let filter = request.filter.unwrap_or_default();
         // A token is a place in time, so it holds while a window such as "the last hour" moves.
@@ -36,8 +46,8 @@ impl Engine {
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
         let search =
             self.read_filter_for(&filter, &STATUSES, Scope { only_visible, with_express: true }).await?;
-        let result = self.search_page(&search, page.after, page.size()).await?;
-        Ok(proto::SearchExecutionsResponse {
+        let result = self.pages.search_page(&search, page.after, page.size()).await?;
+        Ok(SearchExecutionsResponse {
             executions: result.found.into_iter().map(|found| self.found_item(found)).collect(),
             next_token: result.next.map(|place| page.token_after(&place)),
             searched_to: result.next.map(|(date, _)| timestamp(date)),
@@ -46,7 +56,7 @@ impl Engine {
 
     pub(super) fn found_item(&self, Found { record, facts }: Found) -> proto::FoundExecution {
         proto::FoundExecution {
-            execution: Some(self.execution_item(record)),
+            execution: Some(execution_item(&self.identity, record)),
             error: facts.error,
             state_names: facts.states,
             input_fields: facts.fields,
@@ -58,7 +68,7 @@ impl Engine {
         &self,
         filter: &'a ExecutionFilter,
         statuses: &[Status],
-    ) -> Result<Search<'a>, ApiError> {
+    ) -> Result<Search<'a>> {
         self.read_filter_for(filter, statuses, Scope { only_visible: false, with_express: false }).await
     }
 
@@ -67,7 +77,7 @@ impl Engine {
         filter: &'a ExecutionFilter,
         statuses: &[Status],
         Scope { only_visible, with_express }: Scope,
-    ) -> Result<Search<'a>, ApiError> {
+    ) -> Result<Search<'a>> {
         filter.name_prefix.as_deref().map(check_name).transpose()?;
         if filter.input_fields.len() > FIELDS_MAX {
             return Err(ApiError::validation(format!("A filter may have at most {FIELDS_MAX} inputFields")));
@@ -89,8 +99,8 @@ impl Engine {
         }
         let (machines, (version, alias)): (Vec<_>, _) = match &filter.state_machine_arn {
             Some(arn) => {
-                let MachineArn { name, qualifier } = self.identity().parse_machine(arn)?;
-                let machine = self.machine(name, arn).await?;
+                let MachineArn { name, qualifier } = self.identity.parse_machine(arn)?;
+                let machine = self.catalog.machine(name, arn).await?;
                 if machine.is_express && !with_express {
                     return Err(type_not_supported());
                 }
@@ -98,7 +108,7 @@ impl Engine {
                 (Searched::new(&machine, filter).into_iter().collect(), version_and_alias(qualifier))
             }
             None => {
-                let mut machines = self.all_documents::<MachineDocument>().await?;
+                let mut machines = self.catalog.all_documents::<MachineDocument>().await?;
                 if only_visible {
                     self.keep_searchable(&mut machines)?;
                 }
@@ -109,7 +119,7 @@ impl Engine {
         if machines.is_empty() && !filter.input_fields.is_empty() {
             let fields: Vec<_> = filter.input_fields.keys().map(String::as_str).collect();
             return Err(ApiError::validation(format!(
-                "No state machine in this search declares '{}' in its '{TAG}' tag",
+                "No state machine in this search declares '{}' in its '{SEARCH_TAG}' tag",
                 fields.join(" ")
             )));
         }
@@ -117,24 +127,24 @@ impl Engine {
     }
 
     /// "No executions" would be untrue of an Express machine that merely keeps none.
-    async fn check_keeps_executions(&self, machine: &MachineDocument) -> Result<(), ApiError> {
+    async fn check_keeps_executions(&self, machine: &MachineDocument) -> Result<()> {
         if !machine.is_express
             || Keeping::of(&machine.tags).is_some()
-            || !self.some_executions(machine.id, &STATUSES, 1).await?.is_empty()
+            || !self.store.executions(&query_of(machine.id, &STATUSES, 1)).await?.is_empty()
         {
             return Ok(());
         }
-        let (mut error, tag) = (type_not_supported(), express_history::TAG);
+        let (mut error, tag) = (type_not_supported(), HISTORY_TAG);
         error.message += &format!(". To keep its executions, tag it with '{tag}' = 'all' or 'failed'");
         Err(error)
     }
 
     /// Refuses a caller who may search none, for whom "no executions" would be untrue.
-    fn keep_searchable(&self, machines: &mut Vec<Stored<MachineDocument>>) -> Result<(), ApiError> {
+    fn keep_searchable(&self, machines: &mut Vec<Stored<MachineDocument>>) -> Result<()> {
         const ACTIONS: [&str; 2] = ["states:DescribeStateMachine", "states:SearchExecutions"];
         let has_any = !machines.is_empty();
         machines.retain(|machine| {
-            let arn = self.identity().machine_arn(&machine.name);
+            let arn = self.identity.machine_arn(&machine.name);
             ACTIONS.into_iter().all(|action| viewer_may(action, &arn, &machine.tags))
         });
         if has_any && machines.is_empty() {

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use stepwell_proto::proto::{self, EncryptionConfiguration, EncryptionType, LoggingConfiguration};
 
+use super::machines::Machines;
 use crate::catalog::{Encryption, LogDestination, LogGroup, LogLevel, Logging, RevisionDocument};
-use crate::{ApiError, Engine, ErrorKind, ExecutionLogs};
+use crate::{ApiError, ErrorKind, ExecutionLogs, Result};
 
 const KEY_REUSE_SECONDS_DEFAULT: i32 = 300;
 const LOG_GROUP_PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) fn role(arn: String) -> Result<String, ApiError> {
+pub(super) fn role(arn: String) -> Result<String> {
     let problem = match arn.splitn(6, ':').collect::<Vec<_>>()[..] {
         ["arn", _, "iam", _, _, resource] if resource.starts_with("role/") => return Ok(arn),
         ["arn", ..] => "Not the ARN of an IAM role",
@@ -43,7 +44,7 @@ pub(super) fn wire_logging(logging: &Logging) -> LoggingConfiguration {
     }
 }
 
-pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging, ApiError> {
+pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging> {
     let destination = |given: proto::LogDestination| LogDestination {
         group: given.cloud_watch_logs_log_group.map(|group| LogGroup { arn: group.log_group_arn }),
     };
@@ -72,16 +73,12 @@ fn invalid_logging(problem: &str) -> ApiError {
     ApiError::new(ErrorKind::InvalidLoggingConfiguration, format!("Invalid Logging Configuration: {problem}"))
 }
 
-impl Engine {
+impl Machines {
     /// Refuses a group only if CloudWatch Logs says that there is none, so that an outage blocks no deployment.
-    pub(super) async fn check_log_group(
-        &self,
-        revision: &RevisionDocument,
-        machine_arn: &str,
-    ) -> Result<(), ApiError> {
-        let goes_to_cloudwatch = self.config.execution_logs == ExecutionLogs::CloudWatch;
+    pub(super) async fn check_log_group(&self, revision: &RevisionDocument, machine_arn: &str) -> Result<()> {
+        let goes_to_cloudwatch = self.logs.destination == ExecutionLogs::CloudWatch;
         let Some(group) = revision.logging.group().filter(|_| goes_to_cloudwatch) else { return Ok(()) };
-        self.check_log_access(&revision.role_arn, machine_arn, group)?;
+        self.roles.check_log_access(&revision.role_arn, machine_arn, group)?;
         let error = match tokio::time::timeout(LOG_GROUP_PATIENCE, self.targets.has_log_group(group)).await {
             Ok(Ok(true)) => return Ok(()),
             Ok(Ok(false)) => return Err(invalid_logging("Log Destination not found.")),
@@ -112,7 +109,7 @@ pub(super) fn wire_encryption(encryption: &Encryption) -> EncryptionConfiguratio
     }
 }
 
-pub(super) fn encryption(given: EncryptionConfiguration) -> Result<Encryption, ApiError> {
+pub(super) fn encryption(given: EncryptionConfiguration) -> Result<Encryption> {
     let problem = match (given.r#type(), given.kms_key_id, given.kms_data_key_reuse_period_seconds) {
         (EncryptionType::CustomerManagedKmsKey, Some(kms_key_id), reuse_seconds) => {
             let kms_data_key_reuse_period_seconds = reuse_seconds.unwrap_or(KEY_REUSE_SECONDS_DEFAULT);

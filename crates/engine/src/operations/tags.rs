@@ -1,55 +1,46 @@
 //! Tags on machines and activities.
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, ExpectedTags, Tag};
+use stepwell_proto::proto::*;
 
+use super::machines::Machines;
 use crate::catalog::{ActivityDocument, MachineDocument, Tags};
-use crate::express_history::{self, Keeping};
+use crate::express_history::{HISTORY_TAG, Keeping};
 use crate::identity::split_resource;
-use crate::search::{self, Declaration};
-use crate::{ApiError, Engine, ErrorKind};
+use crate::listing::{Declaration, SEARCH_TAG};
+use crate::{ApiError, ErrorKind, Result};
 
 const TAGS_MAX: usize = 50;
 
-impl Engine {
-    pub async fn tag_resource(
-        &self,
-        request: proto::TagResourceRequest,
-    ) -> Result<proto::TagResourceResponse, ApiError> {
-        request.check_limits()?;
+impl Machines {
+    pub async fn tag_resource(&self, request: TagResourceRequest) -> Result<TagResourceResponse> {
         let arn = &request.resource_arn;
         self.check_tags_take_effect(&request.tags).await?;
         self.edit_tags(arn, request.expected.as_ref(), |tags| add(tags, &request.tags, arn)).await?;
-        Ok(proto::TagResourceResponse {})
+        Ok(TagResourceResponse {})
     }
 
-    pub async fn untag_resource(
-        &self,
-        request: proto::UntagResourceRequest,
-    ) -> Result<proto::UntagResourceResponse, ApiError> {
-        request.check_limits()?;
+    pub async fn untag_resource(&self, request: UntagResourceRequest) -> Result<UntagResourceResponse> {
         self.edit_tags(&request.resource_arn, request.expected.as_ref(), |mut tags| {
             tags.retain(|key, _| !request.tag_keys.contains(key));
             Ok(tags)
         })
         .await?;
-        Ok(proto::UntagResourceResponse {})
+        Ok(UntagResourceResponse {})
     }
 
     pub async fn list_tags_for_resource(
         &self,
-        request: proto::ListTagsForResourceRequest,
-    ) -> Result<proto::ListTagsForResourceResponse, ApiError> {
-        request.check_limits()?;
+        request: ListTagsForResourceRequest,
+    ) -> Result<ListTagsForResourceResponse> {
         let tags = self.edit_tags(&request.resource_arn, None, Ok).await?;
-        Ok(proto::ListTagsForResourceResponse {
+        Ok(ListTagsForResourceResponse {
             tags: tags.into_iter().map(|(key, value)| Tag { key, value }).collect(),
         })
     }
 
-    pub(super) async fn check_tags_take_effect(&self, tags: &[Tag]) -> Result<(), ApiError> {
-        if tags.iter().any(|tag| tag.key == express_history::TAG) {
-            self.require_format(2, &format!("The tag '{}'", express_history::TAG)).await?;
+    pub(super) async fn check_tags_take_effect(&self, tags: &[Tag]) -> Result<()> {
+        if tags.iter().any(|tag| tag.key == HISTORY_TAG) {
+            self.cluster.require_format(2, &format!("The tag '{}'", HISTORY_TAG)).await?;
         }
         Ok(())
     }
@@ -59,8 +50,8 @@ impl Engine {
         &self,
         arn: &str,
         expected: Option<&ExpectedTags>,
-        edit: impl Fn(Tags) -> Result<Tags, ApiError>,
-    ) -> Result<Tags, ApiError> {
+        edit: impl Fn(Tags) -> Result<Tags>,
+    ) -> Result<Tags> {
         let apply = |tags: &mut Tags| {
             let edited = edit(tags.clone())?;
             if let Some(expected) = expected {
@@ -71,11 +62,15 @@ impl Engine {
         };
         let edited = async {
             if split_resource(arn)?.0 == "activity" {
-                let name = self.identity().parse_activity(arn)?;
-                self.edit_document(name, |activity: &mut ActivityDocument| apply(&mut activity.tags)).await
+                let name = self.identity.parse_activity(arn)?;
+                self.catalog
+                    .edit_document(name, |activity: &mut ActivityDocument| apply(&mut activity.tags))
+                    .await
             } else {
-                let name = self.unqualified_name(arn)?;
-                self.edit_document(name, |machine: &mut MachineDocument| apply(&mut machine.tags)).await
+                let name = self.identity.unqualified_name(arn)?;
+                self.catalog
+                    .edit_document(name, |machine: &mut MachineDocument| apply(&mut machine.tags))
+                    .await
             }
         };
         let is_missing =
@@ -89,7 +84,7 @@ impl Engine {
 }
 
 /// Refuses to change a tag that is not as the caller saw it.
-fn check_seen(before: &Tags, after: &Tags, expected: &ExpectedTags) -> Result<(), ApiError> {
+fn check_seen(before: &Tags, after: &Tags, expected: &ExpectedTags) -> Result<()> {
     let seen = |key: &String| expected.tags.iter().find(|tag| tag.key == *key).map(|tag| &tag.value);
     let mut changed = before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
     if let Some(key) = changed.find(|key| before.get(*key) != seen(key)) {
@@ -100,7 +95,7 @@ fn check_seen(before: &Tags, after: &Tags, expected: &ExpectedTags) -> Result<()
 }
 
 /// `tags` with `added`, which replace those of the same keys.
-pub(super) fn add(mut tags: Tags, added: &[Tag], arn: &str) -> Result<Tags, ApiError> {
+pub(super) fn add(mut tags: Tags, added: &[Tag], arn: &str) -> Result<Tags> {
     let is_allowed = |letter: char| {
         letter.is_alphanumeric()
             || (letter.is_whitespace() && !letter.is_control())
@@ -114,10 +109,10 @@ pub(super) fn add(mut tags: Tags, added: &[Tag], arn: &str) -> Result<Tags, ApiE
             let rule = "a key or value may hold only letters, digits, spaces and _ . : / = + - @";
             return Err(ApiError::validation(format!("Invalid tag '{key}': {rule}")));
         }
-        if key == search::TAG {
+        if key == SEARCH_TAG {
             Declaration(value).check()?;
         }
-        if key == express_history::TAG {
+        if key == HISTORY_TAG {
             Keeping::read(value)?;
         }
         tags.insert(key.clone(), value.clone());

@@ -9,21 +9,17 @@ use stepwell_interpreter::test_state::{
 };
 use stepwell_interpreter::{Failure, Kind, Start};
 use stepwell_json::Payload;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, InspectionLevel, TestExecutionStatus};
+use stepwell_proto::proto::{self, *};
 
 use super::definitions::invalid_definition;
-use super::{payloads, settings};
+use super::settings;
+use super::starts::Starts;
 use crate::catalog::RevisionDocument;
-use crate::runtime::map_runs::items_of_text;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::map_runs::items_of_text;
+use crate::{ApiError, ErrorKind, Result, payloads};
 
-impl Engine {
-    pub async fn test_state(
-        &self,
-        request: proto::TestStateRequest,
-    ) -> Result<proto::TestStateResponse, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
+impl Starts {
+    pub async fn test_state(&self, request: TestStateRequest) -> Result<TestStateResponse> {
         let wants_inspection =
             matches!(request.inspection_level(), InspectionLevel::Debug | InspectionLevel::Trace);
         let wants_trace = request.inspection_level() == InspectionLevel::Trace;
@@ -38,7 +34,7 @@ impl Engine {
         let machine = Arc::new(compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?);
         check_mock(request.mock.as_ref(), machine.find(&test.state_name))?;
         if request.mock.is_none() {
-            self.check_roles(Some(role_arn.as_str()).filter(|arn| !arn.is_empty()), &machine)?;
+            self.roles.check_roles(Some(role_arn.as_str()).filter(|arn| !arn.is_empty()), &machine)?;
         }
         if let Some(text) = request.state_configuration.and_then(|given| given.map_item_reader_data) {
             test.items_read = items_of_text(&machine, &test.state_name, &text)
@@ -48,11 +44,12 @@ impl Engine {
         let start = self.test_start(role_arn.clone(), input);
         let document =
             RevisionDocument { definition: request.definition, role_arn, ..RevisionDocument::default() };
-        let revision = self.unstored_revision(start.revision, document, Arc::clone(&machine));
+        let revision = self.catalog.unstored_revision(start.revision, document, Arc::clone(&machine));
         let trace = wants_trace.then(|| self.http_traces.open(start.id, reveals_secrets));
-        let mut execution = test_state::prepare(machine, Arc::new(start), test, self.limits().payload_bytes)?;
+        let mut execution =
+            test_state::prepare(machine, Arc::new(start), test, self.cluster.limits().payload_bytes)?;
         let stay = self.footprints.force_stay(revision.id, execution.memory_bytes());
-        self.run_to_end(&revision, &mut execution, stay, None).await?;
+        self.in_memory.run_to_end(&revision, &mut execution, stay, None).await?;
 
         let report = test_state::report(&execution).unwrap_or_default();
         let status = match report.status {
@@ -61,7 +58,7 @@ impl Engine {
             TestStatus::Retriable => TestExecutionStatus::Retriable,
             TestStatus::CaughtError => TestExecutionStatus::CaughtError,
         };
-        Ok(proto::TestStateResponse {
+        Ok(TestStateResponse {
             status: status.into(),
             output: report.output.map(|output| output.text().to_owned()),
             error: report.failure.error,
@@ -73,7 +70,7 @@ impl Engine {
 
     /// A test runs as a synchronous Express execution of a machine that exists for it alone.
     fn test_start(&self, role_arn: String, input: Payload) -> Start {
-        let (identity, now) = (self.identity(), self.clock.now());
+        let (identity, now) = (&self.identity, self.clock.now());
         let id = self.entropy.ordered_uuid(now);
         let (machine_name, name) = (self.entropy.uuid().to_string(), self.entropy.uuid().to_string());
         Start {
@@ -99,7 +96,7 @@ impl Engine {
     }
 }
 
-fn read_test(request: &proto::TestStateRequest) -> Result<Test, ApiError> {
+fn read_test(request: &TestStateRequest) -> Result<Test> {
     let mock = request.mock.clone().map(|mock| match (mock.result, mock.error_output) {
         _ if request.reveal_secrets() => {
             Err("TestState does not support RevealSecrets when a mock is specified.")
@@ -122,7 +119,7 @@ fn read_test(request: &proto::TestStateRequest) -> Result<Test, ApiError> {
 }
 
 /// Checks a Task state's mocked result against its service's model.
-fn check_mock(mock: Option<&proto::MockInput>, state: Option<&State>) -> Result<(), ApiError> {
+fn check_mock(mock: Option<&proto::MockInput>, state: Option<&State>) -> Result<()> {
     let (Some(mock), Some(StateKind::Task(task))) = (mock, state.map(|state| &state.kind)) else {
         return Ok(());
     };
@@ -168,8 +165,8 @@ fn inspection_data(mut inspection: Inspection, trace: Option<&HttpTrace>) -> pro
     }
 }
 
-fn traced_request(request: TracedRequest) -> proto::InspectionDataRequest {
-    proto::InspectionDataRequest {
+fn traced_request(request: TracedRequest) -> InspectionDataRequest {
+    InspectionDataRequest {
         protocol: Some(request.protocol),
         method: Some(request.method),
         url: Some(request.url),
@@ -178,8 +175,8 @@ fn traced_request(request: TracedRequest) -> proto::InspectionDataRequest {
     }
 }
 
-fn traced_response(response: TracedResponse) -> proto::InspectionDataResponse {
-    proto::InspectionDataResponse {
+fn traced_response(response: TracedResponse) -> InspectionDataResponse {
+    InspectionDataResponse {
         protocol: Some(response.protocol),
         status_code: Some(response.status_code.to_string()),
         status_message: Some(response.status_message.to_owned()),

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use stepwell_interpreter::data_flow::{FlowStep, Recall};
 use stepwell_interpreter::{Kind, Start};
 use stepwell_json::Payload;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::{proto, timestamp};
+use stepwell_proto::proto::{self, *};
+use stepwell_proto::timestamp;
 
+use super::history::Histories;
 use super::state_texts::states_of;
-use crate::{ApiError, Engine};
+use crate::{ApiError, Result};
 
-impl Engine {
+impl Histories {
     pub async fn describe_state_visit(
         &self,
-        request: proto::DescribeStateVisitRequest,
-    ) -> Result<proto::DescribeStateVisitResponse, ApiError> {
-        request.check_limits()?;
-        let start = self.logged_start(&request.execution_arn).await?;
+        request: DescribeStateVisitRequest,
+    ) -> Result<DescribeStateVisitResponse> {
+        let start = self.records.logged_start(&request.execution_arn).await?;
         let id = u32::try_from(request.visit_id).unwrap_or_default();
         let last_event = request.as_of_event_id.unwrap_or(i64::MAX);
         if last_event < request.visit_id {
@@ -32,7 +32,7 @@ impl Engine {
         })?;
         let may_be_open =
             start.kind == Kind::Standard && request.as_of_event_id.is_none() && !recall.has_exited();
-        let open = if may_be_open { self.read_execution(start.id).await? } else { None };
+        let open = if may_be_open { self.records.read_execution(start.id).await? } else { None };
         let resume_date = open.as_ref().and_then(|execution| execution.resumes_at(id)).map(timestamp);
         let task_token = open
             .filter(|_| recall.may_await_callback())
@@ -40,15 +40,13 @@ impl Engine {
             .map(String::from);
 
         let [began_on, ended_on] = recall.revisions();
-        let (began_on, ended_on) = (self.revision(began_on).await?, self.revision(ended_on).await?);
+        let (began_on, ended_on) =
+            (self.catalog.revision(began_on).await?, self.catalog.revision(ended_on).await?);
         let _permit = ended_on.turns.acquire().await;
-        let flow = recall.retrace(
-            [&began_on.machine, &ended_on.machine],
-            self.turn_settings(),
-            &mut self.query_host(),
-        );
+        let machines = [&began_on.machine, &ended_on.machine];
+        let flow = recall.retrace(machines, self.cluster.turn_settings(), &mut self.turns.query_host());
         let definition = states_of(&ended_on.document.definition).remove(&flow.state);
-        Ok(proto::DescribeStateVisitResponse {
+        Ok(DescribeStateVisitResponse {
             state_name: flow.state.to_string(),
             definition: definition.map(|state| state.to_string()).unwrap_or_default(),
             steps: flow.steps.into_iter().map(wire_step).collect(),
@@ -64,20 +62,15 @@ impl Engine {
         })
     }
 
-    async fn recall(
-        &self,
-        start: &Arc<Start>,
-        visit: u32,
-        last_event: i64,
-    ) -> Result<Option<Recall>, ApiError> {
+    async fn recall(&self, start: &Arc<Start>, visit: u32, last_event: i64) -> Result<Option<Recall>> {
         let (mut entrances, mut wanted) = (Vec::new(), Some(visit));
         while let Some(id) = wanted {
-            let Some(event) = self.read_log(start, id).next().await? else { return Ok(None) };
+            let Some(event) = self.records.read_log(start, id).next().await? else { return Ok(None) };
             wanted = event.parent_visit().filter(|parent| *parent < id);
             entrances.push(event);
         }
         let Some(mut recall) = Recall::new(Arc::clone(start), &entrances) else { return Ok(None) };
-        let mut log = self.read_log(start, 1);
+        let mut log = self.records.read_log(start, 1);
         while !recall.has_exited()
             && let Some(event) = log.next().await?
             && i64::from(event.id) <= last_event

@@ -4,17 +4,19 @@
 //! execution's live row; and the [`Traffic`] that each node has in memory alone, and reports.
 
 mod places;
-mod survey;
 mod traffic;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stepwell_asl::Target;
 use stepwell_integrations::function_called;
 use stepwell_interpreter::Call;
+use stepwell_runtime::{Hints, Topics};
+use tokio::sync::Notify;
 
 pub use self::places::{Load, Places};
-pub use self::survey::{COUNT_MAX, QueueFigures, Survey, Surveyor};
-pub use self::traffic::{Traffic, TrafficReport, Use, Waiter};
+pub use self::traffic::{Traffic, TrafficReport, Use};
 
 /// Longer than any name that Lambda takes. A function's name can come from an execution's input.
 const NAME_BYTES_MAX: usize = 140;
@@ -48,5 +50,25 @@ pub fn queue_of(call: &Call) -> (QueueKind, &str) {
         (None, Target::Service { service, .. }) => (QueueKind::Service, service),
         (None, Target::Activity { name }) => (QueueKind::Activity, name),
         (None, Target::Function) => (QueueKind::Function, &call.resource.arn),
+    }
+}
+
+/// The topic of the hint that an activity has a new task.
+pub const ACTIVITY_TOPIC: &str = "activity";
+
+/// Wakes the polls that wait for an activity's tasks.
+pub struct Arrivals {
+    pub hints: Arc<Hints>,
+    pub polls: Topics<String, Notify>,
+}
+
+impl Arrivals {
+    pub fn announce(&self, activity: &str) {
+        self.wake_one(activity);
+        self.hints.tell_peers(|| format!("{ACTIVITY_TOPIC}:{activity}"));
+    }
+
+    pub fn wake_one(&self, activity: &str) {
+        self.polls.publish(&activity.to_owned(), Notify::notify_one);
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::{Call, Execution};
+use stepwell_runtime::{from_bytes, to_bytes};
 use stepwell_store::{Queued, QueuedGroup};
 
 use super::{QueueId, QueueKind, queue_of};
-use crate::catalog::{from_bytes, to_bytes};
 
 /// Each turn writes them all again.
 const QUEUES_STORED_MAX: usize = 32;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Load, Places, QueueId, QueueKind};
+use super::places::{Load, Places};
+use super::{QueueId, QueueKind};
 
 /// Of each kind. Past it, the queue that has been idle the longest is forgotten.
 const QUEUES_KEPT: usize = 1000;

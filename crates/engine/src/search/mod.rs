@@ -3,8 +3,6 @@
 //! Every index that can answer part of a filter has the same order, by date. A page follows whichever is
 //! the sparsest at that point, and checks the rest of the filter against each execution's listing.
 
-mod declaration;
-mod facts;
 mod page;
 
 use stepwell_interpreter::Status;
@@ -13,12 +11,9 @@ use stepwell_proto::proto::ExecutionFilter;
 use stepwell_store::{ExecutionRecord, List, Listed, Place};
 use uuid::Uuid;
 
-pub use self::declaration::{Declaration, FIELDS_MAX, TAG, VALUE_BYTES_MAX};
-use self::facts::Term;
-pub use self::facts::{Facts, indexed_states};
-pub use self::page::Found;
+pub use self::page::{Found, Pages};
 use crate::catalog::{MachineDocument, Stored};
-use crate::runtime::status_code;
+use crate::listing::{Declaration, Facts, SEARCH_TAG, Term, status_code};
 
 /// A filter, with what it names looked up.
 pub struct Search<'a> {
@@ -39,7 +34,7 @@ pub struct Searched {
 impl Searched {
     /// `None` if the machine does not declare each of the filter's fields.
     pub fn new(machine: &Stored<MachineDocument>, filter: &ExecutionFilter) -> Option<Self> {
-        let declaration = Declaration(machine.tags.get(TAG).map_or("", String::as_str));
+        let declaration = Declaration(machine.tags.get(SEARCH_TAG).map_or("", String::as_str));
         let is_declared = |path: &String| declaration.fields().any(|field| field == path);
         filter.input_fields.keys().all(is_declared).then(|| Self {
             id: machine.id,

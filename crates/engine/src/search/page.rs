@@ -2,15 +2,17 @@
 
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use stepwell_interpreter::Status;
-use stepwell_store::{ExecutionRecord, List, Listed, Place, RUNNING, Scan};
+use stepwell_store::{ExecutionRecord, List, Listed, Place, RUNNING, Scan, Store};
 use uuid::Uuid;
 
-use super::facts::names;
-use super::{Facts, Search};
-use crate::{ApiError, Engine, ErrorKind};
+use super::Search;
+use crate::listing::{Facts, names};
+use crate::records::Records;
+use crate::{ErrorKind, Result};
 
 /// A page's work is counted in index entries, and it ends after this much.
 const WORK_MAX: usize = 8_000;
@@ -34,7 +36,7 @@ pub struct Page {
 }
 
 struct Pager<'a> {
-    engine: &'a Engine,
+    pages: &'a Pages,
     search: &'a Search<'a>,
     size: usize,
     found: Vec<Found>,
@@ -43,21 +45,21 @@ struct Pager<'a> {
     work: usize,
 }
 
-impl Engine {
-    pub(crate) async fn search_page(
-        &self,
-        search: &Search<'_>,
-        before: Option<Place>,
-        size: usize,
-    ) -> Result<Page, ApiError> {
+pub struct Pages {
+    pub store: Arc<dyn Store>,
+    pub records: Arc<Records>,
+}
+
+impl Pages {
+    pub async fn search_page(&self, search: &Search<'_>, before: Option<Place>, size: usize) -> Result<Page> {
         let cursor = before.map_or(search.end(), |before| before.min(search.end()));
-        let mut pager = Pager { engine: self, search, size, found: Vec::new(), cursor, work: 0 };
+        let mut pager = Pager { pages: self, search, size, found: Vec::new(), cursor, work: 0 };
         let has_more = pager.fill().await?;
         Ok(Page { found: pager.found, next: has_more.then_some(pager.cursor) })
     }
 
-    pub(crate) async fn states_of_running(&self, execution: Uuid) -> Result<Vec<String>, ApiError> {
-        Ok(match self.read_execution(execution).await {
+    pub async fn states_of_running(&self, execution: Uuid) -> Result<Vec<String>> {
+        Ok(match self.records.read_execution(execution).await {
             Ok(Some(execution)) if execution.standing().status == Status::Running => {
                 names(&execution.current_states())
             }
@@ -70,7 +72,7 @@ impl Engine {
 
 impl Pager<'_> {
     /// Says whether there may be more.
-    async fn fill(&mut self) -> Result<bool, ApiError> {
+    async fn fill(&mut self) -> Result<bool> {
         let (indexes, mut count) = (self.search.indexes(), self.size + 1);
         let mut prefix = self.search.filter.name_prefix.as_deref();
         loop {
@@ -91,7 +93,7 @@ impl Pager<'_> {
     }
 
     /// The next entries of the index that ends, or else reaches furthest back, within so many.
-    async fn sparsest(&self, indexes: &[Vec<(List, i16)>], count: usize) -> Result<Vec<Listed>, ApiError> {
+    async fn sparsest(&self, indexes: &[Vec<(List, i16)>], count: usize) -> Result<Vec<Listed>> {
         let mut best = Vec::<Listed>::new();
         for lists in indexes {
             let scan = Scan {
@@ -100,7 +102,7 @@ impl Pager<'_> {
                 before: self.cursor,
                 limit: count as u32,
             };
-            let entries = self.engine.store.scan(&scan).await?;
+            let entries = self.pages.store.scan(&scan).await?;
             if entries.len() < count {
                 return Ok(entries);
             }
@@ -111,9 +113,9 @@ impl Pager<'_> {
         Ok(best)
     }
 
-    async fn all_named(&self, prefix: &str) -> Result<Option<Vec<Listed>>, ApiError> {
+    async fn all_named(&self, prefix: &str) -> Result<Option<Vec<Listed>>> {
         let machines: Vec<_> = self.search.machines.iter().map(|machine| machine.name.clone()).collect();
-        let mut entries = self.engine.store.prefixed(&machines, prefix, SORTED_NAMES_MAX + 1).await?;
+        let mut entries = self.pages.store.prefixed(&machines, prefix, SORTED_NAMES_MAX + 1).await?;
         if entries.len() > SORTED_NAMES_MAX as usize {
             return Ok(None);
         }
@@ -123,8 +125,8 @@ impl Pager<'_> {
     }
 
     /// Breaks at a match that the page has no room for, or when its work is spent.
-    async fn examine(&mut self, entries: &[Listed]) -> Result<ControlFlow<()>, ApiError> {
-        let (engine, search) = (self.engine, self.search);
+    async fn examine(&mut self, entries: &[Listed]) -> Result<ControlFlow<()>> {
+        let (pages, search) = (self.pages, self.search);
         let may_read =
             search.filter.state_name.is_some() && entries.iter().any(|entry| entry.status == RUNNING);
         for chunk in entries.chunks(if may_read { READS_AT_ONCE } else { (self.size + 1).max(256) }) {
@@ -132,14 +134,14 @@ impl Pager<'_> {
                 return Ok(ControlFlow::Break(()));
             }
             let wanted: Vec<_> = chunk.iter().filter(|entry| search.may_match(entry)).cloned().collect();
-            let records = if wanted.is_empty() { Vec::new() } else { engine.store.records(&wanted).await? };
+            let records = if wanted.is_empty() { Vec::new() } else { pages.store.records(&wanted).await? };
             let candidates =
                 records.into_iter().map(|record| Found { facts: Facts::read(&record.summary), record });
             let mut candidates: Vec<_> =
                 candidates.filter(|found| search.matches(&found.record, &found.facts)).collect();
             self.work += chunk.len();
             if let Some(state) = &search.filter.state_name {
-                self.work += READ_WORK * read_states(engine, &mut candidates).await?;
+                self.work += READ_WORK * read_states(pages, &mut candidates).await?;
                 candidates.retain(|found| found.facts.states.contains(state));
             }
             for found in candidates {
@@ -156,12 +158,12 @@ impl Pager<'_> {
 }
 
 /// For the running executions whose states are not indexed. Returns how many those are.
-async fn read_states(engine: &Engine, candidates: &mut [Found]) -> Result<usize, ApiError> {
+async fn read_states(pages: &Pages, candidates: &mut [Found]) -> Result<usize> {
     let mut reads = Vec::new();
     for Found { record, facts } in candidates {
         if record.summary.status == RUNNING && facts.states.is_empty() {
             reads.push(async move {
-                engine.states_of_running(record.id).await.map(|states| facts.states = states)
+                pages.states_of_running(record.id).await.map(|states| facts.states = states)
             });
         }
     }

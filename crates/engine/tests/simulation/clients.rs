@@ -7,12 +7,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use stepwell_engine::ErrorKind;
 use stepwell_proto::proto::{self, ExecutionStatus};
+use stepwell_simulation::STORM_MS;
 use tokio_util::task::TaskTracker;
 
 use crate::cluster::Cluster;
 use crate::journal::{Answer, Call, Job, Label, Reply, TaskResult, label_in};
 use crate::machines::{ACTIVITY, INPUT, Machine};
-use crate::world::STORM_MS;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const POLL_PATIENCE: Duration = Duration::from_secs(70);

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepwell_engine::{ApiError, Config, Engine, ErrorKind, Identity, Role};
+use stepwell_simulation::{FaultyStore, Link, Listeners, LossySignals};
 use stepwell_store::Signals;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use crate::faulty_store::FaultyStore;
 use crate::journal::Reply;
-use crate::network::{Link, Listeners, LossySignals};
 use crate::targets::{FakeTargets, Queue};
 use crate::world::{LEASE_MS, World};
 
@@ -76,8 +75,11 @@ impl Cluster {
 
     fn connect(&self, role: Role) -> (Arc<Link>, Arc<FakeTargets>) {
         let name = format!("{role:?}-{:04}", self.world.dice.roll(0..10_000));
-        let link = Arc::new(Link::new(Arc::clone(&self.world), name));
-        (Arc::clone(&link), Arc::new(FakeTargets { role, link, queue: self.queue.clone() }))
+        let link = Arc::new(Link::new(Arc::clone(&self.world.scene), name));
+        (
+            Arc::clone(&link),
+            Arc::new(FakeTargets { world: Arc::clone(&self.world), role, link, queue: self.queue.clone() }),
+        )
     }
 
     pub async fn launch(&self, role: Role) {

@@ -9,10 +9,10 @@ mod cluster;
 #[path = "../../src/insights/durations.rs"]
 mod durations;
 mod faults;
-mod faulty_store;
 mod journal;
+mod layers;
 mod machines;
-mod network;
+mod modules;
 mod outage;
 mod retries;
 mod run;
@@ -23,9 +23,11 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
 
+use stepwell_simulation::Sabotage;
+
 use crate::checker::Promise;
 use crate::run::simulate;
-use crate::world::{Plan, Sabotage};
+use crate::world::Plan;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
 

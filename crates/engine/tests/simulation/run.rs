@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use stepwell_engine::Engine;
 use stepwell_proto::proto::{self, ExecutionStatus, StateMachineType};
+use stepwell_simulation::{DELAY_MS_MAX, STORM_MS};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::TaskTracker;
@@ -15,9 +16,8 @@ use crate::checker::{self, Promise, Violation, list};
 use crate::clients::Clients;
 use crate::cluster::Cluster;
 use crate::faults::storm;
-use crate::faulty_store::DELAY_MS_MAX;
 use crate::machines::Machine;
-use crate::world::{Plan, STORM_MS, World};
+use crate::world::{Plan, World};
 
 const JOBS: usize = 6;
 

@@ -8,15 +8,17 @@ use stepwell_asl::Resource;
 use stepwell_engine::{Role, Targets};
 use stepwell_integrations::{OperationError, Outcome, Request, Route, Setback};
 use stepwell_json::Payload;
+use stepwell_simulation::Link;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::journal::{Call, Label, TaskResult, label_in, member};
-use crate::network::Link;
+use crate::world::World;
 
 /// Task tokens, on their way to whoever answers them.
 pub type Queue = UnboundedSender<(Label, String)>;
 
 pub struct FakeTargets {
+    pub world: Arc<World>,
     pub role: Role,
     pub link: Arc<Link>,
     pub queue: Queue,
@@ -25,14 +27,14 @@ pub struct FakeTargets {
 impl FakeTargets {
     async fn leave(&self, request: &Request) {
         if self.role == Role::Api {
-            self.link.world.journal.lock().surprises.push(format!("an API node sent {request:?}"));
+            self.world.journal.lock().surprises.push(format!("an API node sent {request:?}"));
         }
         self.link.pass().await;
         self.link.travel().await;
     }
 
     async fn take_owed(&self, request: &Request) -> Result<(), Setback> {
-        let (world, label) = (&self.link.world, label_in(request.parameters.text()));
+        let (world, label) = (&self.world, label_in(request.parameters.text()));
         self.leave(request).await;
         if world.is_stormy() && world.dice.chance(0.3) {
             return Err(Setback::Undelivered(OperationError { code: None, message: "busy".into() }));
@@ -53,7 +55,7 @@ impl Targets for FakeTargets {
     }
 
     async fn call(&self, request: Request) -> Outcome {
-        let world = &self.link.world;
+        let world = &self.world;
         self.leave(&request).await;
 
         let label = label_in(request.parameters.text());
@@ -90,7 +92,7 @@ impl Targets for FakeTargets {
 
     async fn poll_job(&self, request: &Request, response: &Payload, _: Duration) -> Option<Outcome> {
         self.leave(request).await;
-        self.link.world.dice.chance(0.7).then(|| Outcome::Returned(response.clone()))
+        self.world.dice.chance(0.7).then(|| Outcome::Returned(response.clone()))
     }
 
     async fn cancel_job(&self, request: &Request, _: &Payload) -> Result<(), Setback> {

@@ -1,24 +1,15 @@
-//! What one run shares: its plan, its one source of chance, the database and the logs.
+//! What one run shares: its plan, its scene and its journal.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use stepwell_engine::Role;
-use stepwell_store::MemoryStore;
-use tokio::time::{Instant, sleep};
+use stepwell_simulation::{Conditions, Dice, Sabotage, Scene};
 
 use crate::journal::Journal;
 
-const STARTS_AT: i64 = 1_800_000_000_000;
 pub const LEASE_MS: u64 = 3_000;
-
-/// How long faults go on. Clients start their executions in the first half.
-pub const STORM_MS: u64 = 10_000;
 
 /// What a seed varies between runs, so that each leans on different code.
 #[derive(Clone, Debug)]
@@ -36,15 +27,6 @@ pub struct Plan {
     pub active_executions_max: usize,
     pub sabotage: Option<Sabotage>,
     pub is_traced: bool,
-}
-
-/// A fault that no engine could survive, to show that the checker notices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sabotage {
-    /// A turn commits whichever turn it was computed from.
-    NoFence,
-    /// A turn that starts calls is reported as committed before it is written.
-    SendBeforeCommit,
 }
 
 impl Plan {
@@ -67,69 +49,24 @@ impl Plan {
     }
 }
 
-pub struct Dice(Mutex<StdRng>);
-
-impl Dice {
-    fn new(seed: u64) -> Self {
-        Self(Mutex::new(StdRng::seed_from_u64(seed)))
-    }
-
-    pub fn roll(&self, range: Range<u64>) -> u64 {
-        self.0.lock().random_range(range)
-    }
-
-    pub fn chance(&self, probability: f64) -> bool {
-        self.0.lock().random_bool(probability)
-    }
-
-    pub fn pick<T: Clone>(&self, choices: &[T]) -> T {
-        choices[self.roll(0..choices.len() as u64) as usize].clone()
-    }
-
-    pub async fn pause(&self, range_ms: Range<u64>) {
-        sleep(Duration::from_millis(self.roll(range_ms))).await;
-    }
-}
-
 pub struct World {
     pub plan: Plan,
-    pub dice: Dice,
-    pub store: Arc<MemoryStore>,
+    pub scene: Arc<Scene>,
     pub journal: Mutex<Journal>,
-    pub counts: Mutex<BTreeMap<&'static str, usize>>,
-    pub trace: Mutex<Vec<String>>,
-    began: Instant,
 }
 
 impl World {
     pub fn new(plan: Plan) -> Self {
-        Self {
-            dice: Dice::new(plan.seed),
-            store: Arc::new(MemoryStore::new(STARTS_AT)),
-            journal: Mutex::default(),
-            counts: Mutex::default(),
-            trace: Mutex::default(),
-            began: Instant::now(),
-            plan,
-        }
+        let Plan { seed, store_fault_rate, latency_ms_max, sabotage, is_traced, .. } = plan;
+        let scene = Scene::new(seed, Conditions { store_fault_rate, latency_ms_max, sabotage, is_traced });
+        Self { plan, scene: Arc::new(scene), journal: Mutex::default() }
     }
+}
 
-    /// By the database's clock.
-    pub fn now(&self) -> i64 {
-        STARTS_AT + i64::try_from(self.began.elapsed().as_millis()).unwrap()
-    }
+impl Deref for World {
+    type Target = Scene;
 
-    pub fn is_stormy(&self) -> bool {
-        self.began.elapsed() < Duration::from_millis(STORM_MS)
-    }
-
-    pub fn count(&self, what: &'static str, more: usize) {
-        *self.counts.lock().entry(what).or_default() += more;
-    }
-
-    pub fn note(&self, line: impl FnOnce() -> String) {
-        if self.plan.is_traced {
-            self.trace.lock().push(format!("{:>6} {}", self.now() - STARTS_AT, line()));
-        }
+    fn deref(&self) -> &Scene {
+        &self.scene
     }
 }

@@ -3,26 +3,26 @@
 use uuid::Uuid;
 
 use super::{Open, Tables, entries_of, pair};
-use crate::{After, Basis, Commit, Entry, ExecutionRecord, Job, RUNNING, Result, StoreError};
+use crate::{After, Basis, Commit, Entry, ExecutionRecord, NewEntity, RUNNING, Result, StoreError};
 
 impl Tables {
     pub(super) fn commit(&mut self, commits: &[&Commit]) -> Result<Vec<Uuid>> {
         if let Some(commit) = commits.iter().find(|commit| self.holds(commit) && self.repeats_a_key(commit)) {
-            return Err(StoreError::Refused(format!("execution {} repeats a key", commit.execution)));
+            return Err(StoreError::Refused(format!("execution {} repeats a key", commit.entity)));
         }
         let mut winners = Vec::new();
         for commit in commits {
             if self.holds(commit) {
                 self.write_standing(commit);
                 self.write_rest(commit);
-                winners.push(commit.execution);
+                winners.push(commit.entity);
             }
         }
         Ok(winners)
     }
 
     fn holds(&self, commit: &Commit) -> bool {
-        let open = self.open.get(&commit.execution);
+        let open = self.open.get(&commit.entity);
         let listing = commit.summary.as_ref().map(|summary| {
             (&summary.machine_name, self.records.get(&pair(&summary.machine_name, &summary.name)))
         });
@@ -33,23 +33,22 @@ impl Tables {
                 let machine = self.resources.get(&pair(origin.kind, machine_name));
                 origin.generation.is_none() || origin.generation == machine.map(|machine| machine.generation)
             }
-            (Basis::Reopen { redrive_count }, Some((_, Some(ExecutionRecord { id, summary, .. })))) => {
-                *id == commit.execution
-                    && summary.status != RUNNING
-                    && summary.redrive_count == *redrive_count
-            }
+            (
+                Basis::Reopen { reopenings: redrive_count },
+                Some((_, Some(ExecutionRecord { id, summary, .. }))),
+            ) => *id == commit.entity && summary.status != RUNNING && summary.redrive_count == *redrive_count,
             _ => false,
         }
     }
 
     fn repeats_a_key(&self, commit: &Commit) -> bool {
-        commit.logged().is_some_and(|(last_event, _)| self.log.contains_key(&(commit.execution, last_event)))
-            || commit.offers.iter().any(|offer| self.offers.contains_key(&(commit.execution, offer.key)))
+        commit.logged().is_some_and(|(last_event, _)| self.log.contains_key(&(commit.entity, last_event)))
+            || commit.offers.iter().any(|offer| self.offers.contains_key(&(commit.entity, offer.key)))
     }
 
     /// The listing, the fence, the lease and the timer.
     fn write_standing(&mut self, commit: &Commit) {
-        let id = commit.execution;
+        let id = commit.entity;
         if let Some(summary) = commit.summary.clone() {
             let name = pair(&summary.machine_name, &summary.name);
             if let Basis::Start(origin) = &commit.basis {
@@ -70,15 +69,18 @@ impl Tables {
         let open = self.open.entry(id).or_default();
         (open.turn, open.owner, open.due_at) = (commit.turn, owner, due_at);
         open.queued.clone_from(&commit.queued);
+        if commit.clears_takeovers() {
+            open.takeovers = 0;
+        }
         match &commit.entry {
-            Entry::Logged { .. } => (open.unlogged_entry, open.takeovers) = (None, 0),
+            Entry::Logged { .. } => open.unlogged_entry = None,
             Entry::Unlogged(bytes) => open.unlogged_entry = Some(bytes.clone()),
             Entry::Unchanged => {}
         }
     }
 
     fn write_rest(&mut self, commit: &Commit) {
-        let execution = commit.execution;
+        let execution = commit.entity;
         if let Some((last_event, entry)) = commit.logged() {
             self.log.insert((execution, last_event), (commit.turn, entry.to_vec()));
         }
@@ -99,13 +101,13 @@ impl Tables {
             self.offers.remove(&(execution, *key));
         }
         self.offers.extend(commit.offers.iter().map(|offer| ((execution, offer.key), offer.clone())));
-        for Job { id, due_at, entry } in commit.jobs.iter().cloned() {
+        for NewEntity { id, due_at, entry } in commit.created.iter().cloned() {
             let (turn, due_at, unlogged_entry) = (commit.turn, Some(due_at), Some(entry));
             self.open.insert(id, Open { turn, due_at, unlogged_entry, ..Open::default() });
         }
         self.members
             .extend(commit.members.iter().map(|member| ((member.roster, member.position), member.clone())));
-        self.outbox.extend(commit.notices.iter().map(|notice| (notice.id, notice.clone())));
+        self.outbox.extend(commit.outbox.iter().map(|item| (item.id, item.clone())));
         for message in &commit.sent {
             self.post(message);
         }

@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
-    ClusterRecord, ExecutionRecord, Heartbeat, InsightPart, Live, Member, Message, NodeId, NodeRecord,
-    Notice, Offer, Period, Queued, RUNNING, Resource, Revision, Snapshot, TurnId,
+    ClusterRecord, ExecutionRecord, Heartbeat, InsightPart, Live, Member, Message, NodeId, NodeRecord, Offer,
+    OutboxItem, Period, Queued, RUNNING, Resource, Revision, Snapshot, TurnId,
 };
 
 pub struct MemoryStore {
@@ -43,7 +43,7 @@ struct Tables {
     inbox: BTreeMap<(Uuid, i64), (Message, Option<Verdict>)>,
     offers: BTreeMap<(Uuid, i64), Offer>,
     members: BTreeMap<(Uuid, i64), Member>,
-    outbox: BTreeMap<Uuid, Notice>,
+    outbox: BTreeMap<Uuid, OutboxItem>,
     nodes: BTreeMap<NodeId, NodeRecord>,
     insights: BTreeMap<(Period, i64), InsightPart>,
 }
@@ -83,7 +83,7 @@ impl Tables {
         let mut inbox: Vec<Message> = self.unread(execution).cloned().collect();
         inbox.sort_by_key(|message| message.posted_at);
         Some(Snapshot {
-            execution,
+            entity: execution,
             live: open.map(|open| Live {
                 turn: open.turn,
                 owner: open.owner,
@@ -126,7 +126,7 @@ impl Tables {
     }
 
     fn post(&mut self, message: &Message) {
-        self.inbox.entry((message.execution, message.key)).or_insert_with(|| (message.clone(), None));
+        self.inbox.entry((message.entity, message.key)).or_insert_with(|| (message.clone(), None));
     }
 
     fn extend_lease(&mut self, node: NodeId, now: i64, lease_ms: i64) -> Option<Heartbeat> {

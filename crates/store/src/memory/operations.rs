@@ -8,9 +8,9 @@ use uuid::Uuid;
 use super::{MemoryStore, Open, Tables, keys_of, pair};
 use crate::{
     Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, FORMAT, Heartbeat,
-    InsightPart, Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, OfferedActivity, Period,
-    Quarantined, Queued, QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot, Store,
-    TurnId,
+    InsightPart, Listed, Member, MemberQuery, Message, NodeId, NodeRecord, OfferedActivity, OutboxItem,
+    Period, Quarantined, Queued, QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot,
+    Store, TurnId,
 };
 
 #[async_trait]
@@ -208,27 +208,27 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn reserve_notices(&self, now: i64, until: i64, limit: u32) -> Result<Vec<Notice>> {
+    async fn reserve_outbox(&self, now: i64, until: i64, limit: u32) -> Result<Vec<OutboxItem>> {
         let mut tables = self.tables.lock();
-        let mut due: Vec<_> = tables.outbox.values_mut().filter(|notice| notice.due_at <= now).collect();
-        due.sort_by_key(|notice| notice.due_at);
+        let mut due: Vec<_> = tables.outbox.values_mut().filter(|item| item.due_at <= now).collect();
+        due.sort_by_key(|item| item.due_at);
         due.truncate(limit as usize);
-        due.sort_by_key(|notice| notice.id);
-        due.iter_mut().for_each(|notice| notice.due_at = until);
-        Ok(due.into_iter().map(|notice| notice.clone()).collect())
+        due.sort_by_key(|item| item.id);
+        due.iter_mut().for_each(|item| item.due_at = until);
+        Ok(due.into_iter().map(|item| item.clone()).collect())
     }
 
-    async fn settle_notices(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
+    async fn settle_outbox(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
         let outbox = &mut self.tables.lock().outbox;
         for id in ids {
-            if let (Some(notice), Some(due_at)) = (outbox.remove(id), due_at) {
-                outbox.insert(*id, Notice { due_at, ..notice });
+            if let (Some(item), Some(due_at)) = (outbox.remove(id), due_at) {
+                outbox.insert(*id, OutboxItem { due_at, ..item });
             }
         }
         Ok(())
     }
 
-    async fn oldest_notice(&self) -> Result<Option<Uuid>> {
+    async fn oldest_in_outbox(&self) -> Result<Option<Uuid>> {
         Ok(self.tables.lock().outbox.keys().next().copied())
     }
 
@@ -350,19 +350,19 @@ impl Store for MemoryStore {
         let mut due: Vec<_> = timers.filter(|(_, due_at)| (due_from..=now).contains(due_at)).collect();
         due.sort_by_key(|(_, due_at)| *due_at);
         due.truncate(limit as usize);
-        let mailed: Vec<_> = free()
+        let messaged: Vec<_> = free()
             .filter(|(execution, open)| {
                 open.quarantine.is_none() && tables.unread(**execution).next().is_some()
             })
             .map(|(execution, _)| *execution)
             .take(limit as usize)
             .collect();
-        for execution in due.iter().map(|(execution, _)| execution).chain(&mailed) {
+        for execution in due.iter().map(|(execution, _)| execution).chain(&messaged) {
             tables.open.entry(*execution).and_modify(|open| (open.owner, open.due_at) = (Some(node), None));
         }
         let timers = tables.open.values().filter_map(|open| open.due_at);
         let next_due_at = timers.filter(|due_at| now < *due_at && *due_at <= horizon).min();
-        Ok(Claimed { due, mailed, next_due_at })
+        Ok(Claimed { due, messaged, next_due_at })
     }
 
     async fn held_by(&self, node: NodeId) -> Result<Vec<Uuid>> {
@@ -427,7 +427,7 @@ impl Store for MemoryStore {
 
     async fn quarantined(&self, after: Uuid, limit: u32) -> Result<Vec<Quarantined>> {
         let describe = |(execution, open): (&Uuid, &Open)| {
-            Some(Quarantined { execution: *execution, reason: open.quarantine.clone()? })
+            Some(Quarantined { entity: *execution, reason: open.quarantine.clone()? })
         };
         let tables = self.tables.lock();
         let later = tables.open.iter().filter(|(execution, _)| **execution > after);

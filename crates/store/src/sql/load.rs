@@ -60,17 +60,21 @@ impl SqlStore {
 fn assemble(rows: Vec<Row>) -> Vec<Snapshot> {
     let mut snapshots = BTreeMap::<Uuid, Snapshot>::new();
     for (piece, execution, key, number, takeovers, bytes) in rows {
-        let snapshot =
-            snapshots.entry(execution).or_insert_with(|| Snapshot { execution, ..Snapshot::default() });
+        let snapshot = snapshots
+            .entry(execution)
+            .or_insert_with(|| Snapshot { entity: execution, ..Snapshot::default() });
         let body = bytes.unwrap_or_default();
         match piece.as_str() {
             "first" => snapshot.first_entry = body,
             "latest" if snapshot.latest_entry.is_empty() => snapshot.latest_entry = body,
             "latest" => {}
             "part" => snapshot.parts.push((key, body)),
-            "message" => {
-                snapshot.inbox.push(Message { execution, key, posted_at: number.unwrap_or_default(), body })
-            }
+            "message" => snapshot.inbox.push(Message {
+                entity: execution,
+                key,
+                posted_at: number.unwrap_or_default(),
+                body,
+            }),
             state => {
                 let (takeovers, quarantined) = (takeovers.unsigned_abs(), state == "quarantined");
                 snapshot.live = Some(Live { turn: key, owner: number, takeovers, quarantined });

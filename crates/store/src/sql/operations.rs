@@ -7,8 +7,8 @@ use uuid::Uuid;
 use super::{Database, SqlStore, event_column, full_name, postgres_commit, sqlite_commit};
 use crate::{
     Backlog, Claim, Claimed, ClusterRecord, Commit, ExecutionQuery, ExecutionRecord, Heartbeat, InsightPart,
-    Listed, Member, MemberQuery, Message, NodeId, NodeRecord, Notice, OfferedActivity, Period, Quarantined,
-    QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot, Store, TurnId,
+    Listed, Member, MemberQuery, Message, NodeId, NodeRecord, OfferedActivity, OutboxItem, Period,
+    Quarantined, QueuedGroup, ReservedOffer, Resource, Result, Revision, Scan, Snapshot, Store, TurnId,
 };
 
 /// Runs one statement on the write side, and gives the number of rows that it changed.
@@ -206,7 +206,7 @@ impl Store for SqlStore {
     }
 
     async fn post(&self, message: &Message) -> Result<()> {
-        change!(self, POST, message.execution, message.key, message.posted_at, &message.body).map(drop)
+        change!(self, POST, message.entity, message.key, message.posted_at, &message.body).map(drop)
     }
 
     async fn verdict(&self, execution: Uuid, key: i64) -> Result<Option<Vec<u8>>> {
@@ -225,15 +225,15 @@ impl Store for SqlStore {
         change!(self, sql, posted_before).map(drop)
     }
 
-    async fn reserve_notices(&self, now: i64, until: i64, limit: u32) -> Result<Vec<Notice>> {
-        self.reserve_due_notices(now, until, limit).await
+    async fn reserve_outbox(&self, now: i64, until: i64, limit: u32) -> Result<Vec<OutboxItem>> {
+        self.reserve_due_items(now, until, limit).await
     }
 
-    async fn settle_notices(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
-        self.settle_reserved_notices(ids, due_at).await
+    async fn settle_outbox(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
+        self.settle_reserved_items(ids, due_at).await
     }
 
-    async fn oldest_notice(&self) -> Result<Option<Uuid>> {
+    async fn oldest_in_outbox(&self) -> Result<Option<Uuid>> {
         let sql = "SELECT id FROM outbox ORDER BY id LIMIT 1";
         on_either!(self, read, |db| query_scalar(sql).fetch_optional(db).await)
     }
@@ -378,7 +378,7 @@ impl Store for SqlStore {
                    ORDER BY execution LIMIT $2";
         let limit = i64::from(limit);
         let rows = on_either!(self, read, |db| query_as(sql).bind(after).bind(limit).fetch_all(db).await)?;
-        Ok(rows.into_iter().map(|(execution, reason)| Quarantined { execution, reason }).collect())
+        Ok(rows.into_iter().map(|(execution, reason)| Quarantined { entity: execution, reason }).collect())
     }
 }
 

@@ -1,13 +1,18 @@
-//! Taking notices out of the outbox.
+//! Taking items out of the outbox.
 
 use sqlx::{Connection, query, query_as};
 use uuid::Uuid;
 
 use super::{Database, SqlStore};
-use crate::{Notice, Result};
+use crate::{OutboxItem, Result};
 
 impl SqlStore {
-    pub(super) async fn reserve_due_notices(&self, now: i64, until: i64, limit: u32) -> Result<Vec<Notice>> {
+    pub(super) async fn reserve_due_items(
+        &self,
+        now: i64,
+        until: i64,
+        limit: u32,
+    ) -> Result<Vec<OutboxItem>> {
         let sql = self.dialect(
             "UPDATE outbox SET due_at = $2 WHERE id = ANY (ARRAY (
                  SELECT id FROM outbox WHERE due_at <= $1 ORDER BY due_at, id LIMIT $3 FOR UPDATE SKIP LOCKED))
@@ -20,10 +25,10 @@ impl SqlStore {
             query_as(sql).bind(now).bind(until).bind(i64::from(limit)).fetch_all(db).await
         })?;
         rows.sort_unstable_by_key(|(id, _)| *id);
-        Ok(rows.into_iter().map(|(id, body)| Notice { id, due_at: until, body }).collect())
+        Ok(rows.into_iter().map(|(id, body)| OutboxItem { id, due_at: until, body }).collect())
     }
 
-    pub(super) async fn settle_reserved_notices(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
+    pub(super) async fn settle_reserved_items(&self, ids: &[Uuid], due_at: Option<i64>) -> Result<()> {
         match &self.database {
             Database::Postgres(sides) => with_connection!(sides.write, |db| {
                 let statement = match due_at {

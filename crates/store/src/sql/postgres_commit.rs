@@ -21,7 +21,7 @@ use crate::{After, Basis, Commit, RUNNING, Summary};
 
 pub async fn run(db: &mut PgConnection, commits: &[&Commit]) -> sqlx::Result<Vec<Uuid>> {
     let mut commits = commits.to_vec();
-    commits.sort_unstable_by_key(|commit| commit.execution);
+    commits.sort_unstable_by_key(|commit| commit.entity);
     let mut statement = Statement { is_one_turn: commits.len() == 1, ..Statement::default() };
     statement.steps.reserve(4096);
     statement.arguments.reserve(64, commits.iter().map(|commit| commit.bytes() + 256).sum());
@@ -37,8 +37,8 @@ pub async fn run(db: &mut PgConnection, commits: &[&Commit]) -> sqlx::Result<Vec
     statement.write_lives(&commits)?;
     statement.write_terms(&commits)?;
     statement.write_state(&commits)?;
-    statement.write_mail(&commits)?;
-    statement.write_jobs(&commits)?;
+    statement.write_messages(&commits)?;
+    statement.write_created(&commits)?;
     let sql = AssertSqlSafe(format!("WITH {} SELECT execution FROM won", statement.steps));
     sqlx::query_scalar_with(sql, statement.arguments).fetch_all(db).await
 }
@@ -53,7 +53,7 @@ macro_rules! batch {
         } else {
             let first = $statement.arguments.len() + 1;
             let is_one_row = $statement.is_one_turn && rows.len() == 1;
-            $statement.bind(is_one_row, rows.iter().map(|(commit, _)| commit.execution))?;
+            $statement.bind(is_one_row, rows.iter().map(|(commit, _)| commit.entity))?;
             $(#[allow(unused_variables)]
             $statement.bind(is_one_row, rows.iter().map(|&($commit, $row)| $value))?;)*
             Some($statement.batch(first, concat!("execution" $(, ", ", stringify!($column))*), is_one_row))
@@ -173,7 +173,7 @@ impl Statement {
         });
         let batch = batch!(self, advances, |commit, (basis, owner, due_at)| {
             basis: basis, turn: commit.turn, owner: owner, due_at: due_at,
-            is_logged: commit.logged().is_some(), entry: commit.unlogged(),
+            is_logged: commit.logged().is_some(), is_progress: commit.clears_takeovers(), entry: commit.unlogged(),
             queues: commit.queues_column(), queued_at: commit.queued_at_column(),
         });
         self.fence("advanced", batch, |batch| {
@@ -181,7 +181,7 @@ impl Statement {
                 "UPDATE live_executions live SET turn = batch.turn, owner = batch.owner, due_at = batch.due_at,
                      queues = batch.queues, queued_at = batch.queued_at,
                      entry = CASE WHEN is_logged THEN NULL ELSE coalesce(batch.entry, live.entry) END,
-                     takeovers = CASE WHEN is_logged THEN 0 ELSE takeovers END
+                     takeovers = CASE WHEN is_progress THEN 0 ELSE takeovers END
                  FROM {}",
                 on_basis(batch)
             )
@@ -258,7 +258,7 @@ impl Statement {
         self.delete("parts_deleted", "state_parts", deleted)
     }
 
-    fn write_mail(&mut self, commits: &[&Commit]) -> sqlx::Result<()> {
+    fn write_messages(&mut self, commits: &[&Commit]) -> sqlx::Result<()> {
         let batch = batch!(self, each(commits, |commit| &commit.offers), |commit, offer| {
             key: offer.key, offered_at: offer.offered_at, activity: offer.activity.as_str(),
         });
@@ -266,15 +266,15 @@ impl Statement {
         let withdrawn = each(commits, |commit| &commit.withdrawn_offers).map(|(commit, key)| (commit, *key));
         self.delete("withdrawn", "activity_offers", withdrawn)?;
 
-        let batch = batch!(self, each(commits, |commit| &commit.notices), |commit, notice| {
-            id: notice.id, due_at: notice.due_at, body: notice.body.as_slice(),
+        let batch = batch!(self, each(commits, |commit| &commit.outbox), |commit, item| {
+            id: item.id, due_at: item.due_at, body: item.body.as_slice(),
         });
-        self.step("noticed", batch, |Batch { table, is_winner, .. }| {
+        self.step("outboxed", batch, |Batch { table, is_winner, .. }| {
             format!("INSERT INTO outbox SELECT id, due_at, body FROM {table} WHERE {is_winner}")
         });
 
         let batch = batch!(self, each(commits, |commit| &commit.sent), |commit, message| {
-            receiver: message.execution, key: message.key, posted_at: message.posted_at, body: message.body.as_slice(),
+            receiver: message.entity, key: message.key, posted_at: message.posted_at, body: message.body.as_slice(),
         });
         self.step("sent", batch, |Batch { table, is_winner, .. }| {
             format!(
@@ -296,14 +296,14 @@ impl Statement {
         self.delete("taken", "inbox", taken.map(|(commit, message)| (commit, message.key)))
     }
 
-    fn write_jobs(&mut self, commits: &[&Commit]) -> sqlx::Result<()> {
-        let batch = batch!(self, each(commits, |commit| &commit.jobs), |commit, job| {
-            job: job.id, turn: commit.turn, due_at: job.due_at, entry: job.entry.as_slice(),
+    fn write_created(&mut self, commits: &[&Commit]) -> sqlx::Result<()> {
+        let batch = batch!(self, each(commits, |commit| &commit.created), |commit, created| {
+            created: created.id, turn: commit.turn, due_at: created.due_at, entry: created.entry.as_slice(),
         });
-        self.step("jobs", batch, |Batch { table, is_winner, .. }| {
+        self.step("created", batch, |Batch { table, is_winner, .. }| {
             format!(
                 "INSERT INTO live_executions (execution, turn, due_at, entry)
-                 SELECT job, turn, due_at, entry FROM {table} WHERE {is_winner}"
+                 SELECT created, turn, due_at, entry FROM {table} WHERE {is_winner}"
             )
         });
         let batch = batch!(self, each(commits, |commit| &commit.members), |commit, member| {
@@ -358,7 +358,7 @@ impl Statement {
             stopped_at: summary.stopped_at, listed_at: Summary::listed_at(summary),
             redrive_count: summary.redrive_count, redriven_at: summary.redriven_at,
             facts: summary.facts.as_deref(), moved_to: commit.version_column(),
-            reopens_after: if let Basis::Reopen { redrive_count } = commit.basis { Some(redrive_count) } else { None },
+            reopens_after: if let Basis::Reopen { reopenings: redrive_count } = commit.basis { Some(redrive_count) } else { None },
         }))
     }
 }

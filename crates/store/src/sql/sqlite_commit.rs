@@ -20,7 +20,7 @@ pub async fn run(db: &mut SqliteConnection, commits: &[&Commit]) -> sqlx::Result
     for commit in commits {
         if pass_fence(&mut transaction, commit).await? {
             write_rest(&mut transaction, commit).await?;
-            winners.push(commit.execution);
+            winners.push(commit.entity);
         }
     }
     transaction.commit().await?;
@@ -29,7 +29,7 @@ pub async fn run(db: &mut SqliteConnection, commits: &[&Commit]) -> sqlx::Result
 
 /// Writes the listing and the live row, or nothing if the basis no longer holds.
 async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<bool> {
-    let Commit { execution, turn, .. } = commit;
+    let Commit { entity: execution, turn, .. } = commit;
     let may_open = match (&commit.basis, &commit.summary) {
         (Basis::Turn(basis), summary) => {
             let has_passed = advance(db, commit, *basis).await?;
@@ -39,7 +39,7 @@ async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
             return Ok(has_passed);
         }
         (Basis::Start(origin), Some(summary)) => list(db, *execution, origin, summary).await?,
-        (Basis::Reopen { redrive_count }, Some(summary)) => {
+        (Basis::Reopen { reopenings: redrive_count }, Some(summary)) => {
             relist(db, commit, summary, Some(*redrive_count)).await?
         }
         (Basis::StartUnlisted, _) => true,
@@ -57,12 +57,12 @@ async fn pass_fence(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
 }
 
 async fn advance(db: &mut SqliteConnection, commit: &Commit, basis: i64) -> sqlx::Result<bool> {
-    let Commit { execution, turn, .. } = commit;
+    let Commit { entity: execution, turn, .. } = commit;
     if let After::Open { owner, due_at } = commit.after {
         let sql =
             "UPDATE live_executions SET turn = $3, owner = $4, due_at = $5, queues = $8, queued_at = $9,
                        entry = CASE WHEN $6 THEN NULL ELSE coalesce($7, entry) END,
-                       takeovers = CASE WHEN $6 THEN 0 ELSE takeovers END
+                       takeovers = CASE WHEN $10 THEN 0 ELSE takeovers END
                    WHERE execution = $1 AND turn = $2";
         return Ok(change!(
             db,
@@ -75,7 +75,8 @@ async fn advance(db: &mut SqliteConnection, commit: &Commit, basis: i64) -> sqlx
             commit.logged().is_some(),
             commit.unlogged(),
             commit.queues_column(),
-            commit.queued_at_column()
+            commit.queued_at_column(),
+            commit.clears_takeovers()
         ));
     }
     Ok(change!(db, "DELETE FROM live_executions WHERE execution = $1 AND turn = $2", execution, basis))
@@ -124,7 +125,7 @@ async fn relist(
         db,
         sql,
         name,
-        commit.execution,
+        commit.entity,
         status,
         stopped_at,
         listed_at,
@@ -138,7 +139,7 @@ async fn relist(
 }
 
 async fn write_rest(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<()> {
-    let execution = commit.execution;
+    let execution = commit.entity;
     if let Some((last_event, entry)) = commit.logged() {
         let sql = "INSERT INTO event_log VALUES ($1, $2, $3, $4)";
         _ = change!(db, sql, execution, commit.turn, event_column(last_event), entry);
@@ -178,7 +179,7 @@ async fn write_rest(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
         _ = change!(db, sql, execution, offer.key, offer.offered_at, &offer.activity);
     }
     for message in &commit.sent {
-        _ = change!(db, POST, message.execution, message.key, message.posted_at, &message.body);
+        _ = change!(db, POST, message.entity, message.key, message.posted_at, &message.body);
     }
     for consumed in &commit.consumed {
         let settle = "UPDATE inbox SET verdict = $3, body = x'' WHERE execution = $1 AND key = $2";
@@ -189,12 +190,12 @@ async fn write_rest(db: &mut SqliteConnection, commit: &Commit) -> sqlx::Result<
             }
         };
     }
-    for job in &commit.jobs {
+    for created in &commit.created {
         let sql = "INSERT INTO live_executions (execution, turn, due_at, entry) VALUES ($1, $2, $3, $4)";
-        _ = change!(db, sql, job.id, commit.turn, job.due_at, &job.entry);
+        _ = change!(db, sql, created.id, commit.turn, created.due_at, &created.entry);
     }
-    for notice in &commit.notices {
-        _ = change!(db, "INSERT INTO outbox VALUES ($1, $2, $3)", notice.id, notice.due_at, &notice.body);
+    for item in &commit.outbox {
+        _ = change!(db, "INSERT INTO outbox VALUES ($1, $2, $3)", item.id, item.due_at, &item.body);
     }
     rosters::write_to_sqlite(db, &commit.members).await
 }

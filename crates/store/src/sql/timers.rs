@@ -15,17 +15,17 @@ const POSTGRES_CLAIM: &str = "
         SELECT execution, due_at FROM live_executions
         WHERE due_at BETWEEN $2 AND $3 AND coalesce(owner, $1) = $1
         ORDER BY due_at LIMIT $4 FOR UPDATE SKIP LOCKED
-    ), mailed AS MATERIALIZED (
+    ), messaged AS MATERIALIZED (
         SELECT execution FROM live_executions
         WHERE execution = ANY (ARRAY (SELECT execution FROM inbox WHERE verdict IS NULL))
           AND coalesce(owner, $1) = $1 AND quarantine IS NULL
         LIMIT $4 FOR UPDATE SKIP LOCKED
     ), claimed AS (
         UPDATE live_executions SET owner = $1, due_at = NULL
-        WHERE execution = ANY (ARRAY (SELECT execution FROM due UNION ALL SELECT execution FROM mailed))
+        WHERE execution = ANY (ARRAY (SELECT execution FROM due UNION ALL SELECT execution FROM messaged))
     )
     SELECT execution, due_at FROM due
-    UNION ALL SELECT execution, NULL FROM mailed
+    UNION ALL SELECT execution, NULL FROM messaged
     UNION ALL SELECT NULL, (SELECT min(due_at) FROM live_executions WHERE due_at > $3 AND due_at <= $5)
     WHERE set_config('synchronous_commit', 'off', true) IS NOT NULL";
 
@@ -91,7 +91,7 @@ impl SqlStore {
         for row in rows {
             match row {
                 (Some(execution), Some(due_at)) => claimed.due.push((execution, due_at)),
-                (Some(execution), None) => claimed.mailed.push(execution),
+                (Some(execution), None) => claimed.messaged.push(execution),
                 (None, next_due_at) => claimed.next_due_at = next_due_at,
             }
         }
@@ -106,16 +106,17 @@ async fn sqlite_claim(db: &mut SqliteConnection, claim: Claim) -> sqlx::Result<C
                ORDER BY due_at LIMIT $4";
     let due: Vec<(Uuid, i64)> =
         query_as(due).bind(node).bind(due_from).bind(now).bind(limit).fetch_all(&mut *transaction).await?;
-    let mailed = "SELECT execution FROM live_executions
+    let messaged = "SELECT execution FROM live_executions
                   WHERE execution IN (SELECT execution FROM inbox WHERE verdict IS NULL)
                     AND coalesce(owner, $1) = $1 AND quarantine IS NULL LIMIT $2";
-    let mailed: Vec<Uuid> = query_scalar(mailed).bind(node).bind(limit).fetch_all(&mut *transaction).await?;
-    for execution in due.iter().map(|(execution, _)| execution).chain(&mailed) {
+    let messaged: Vec<Uuid> =
+        query_scalar(messaged).bind(node).bind(limit).fetch_all(&mut *transaction).await?;
+    for execution in due.iter().map(|(execution, _)| execution).chain(&messaged) {
         let lease = "UPDATE live_executions SET owner = $1, due_at = NULL WHERE execution = $2";
         query(lease).bind(node).bind(execution).execute(&mut *transaction).await?;
     }
     let next = "SELECT min(due_at) FROM live_executions WHERE due_at > $1 AND due_at <= $2";
     let next_due_at = query_scalar(next).bind(now).bind(horizon).fetch_one(&mut *transaction).await?;
     transaction.commit().await?;
-    Ok(Claimed { due, mailed, next_due_at })
+    Ok(Claimed { due, messaged, next_due_at })
 }

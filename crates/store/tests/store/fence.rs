@@ -15,13 +15,13 @@ pub async fn a_start_needs_a_free_name_and_its_machine(store: Subject) {
     assert_eq!(store.live(1).await, Live { turn: 1, owner: Some(-5), takeovers: 0, quarantined: false });
     assert_eq!(store.listed(1).await, Some(summary(1)));
 
-    let namesake = Commit { execution: id(2), ..start(1) };
+    let namesake = Commit { entity: id(2), ..start(1) };
     assert!(!store.wins(namesake.clone()).await);
     store.write([close(1, 2)]).await;
     assert!(!store.wins(namesake).await, "a closed execution keeps its name");
     assert_eq!(store.find(2).await, None);
 
-    let namesakes = [start(3), Commit { execution: id(4), ..start(3) }];
+    let namesakes = [start(3), Commit { entity: id(4), ..start(3) }];
     assert_eq!(store.winners(&namesakes).await.len(), 1);
     assert_eq!(store.load(&ids([3, 4])).await.unwrap().len(), 1);
 
@@ -42,8 +42,12 @@ pub async fn an_unlisted_start_needs_a_free_id(store: Subject) {
     store.write([start_unlisted(1)]).await;
 
     store.write([Commit { entry: Entry::Unlogged(entry(7)), ..start_unlisted(2) }]).await;
-    let job = store.snapshot(2).await;
-    assert_eq!((job.first_entry, job.latest_entry), (Vec::new(), entry(7)), "with no log, it is a job");
+    let created = store.snapshot(2).await;
+    assert_eq!(
+        (created.first_entry, created.latest_entry),
+        (Vec::new(), entry(7)),
+        "with no log, it has only its state"
+    );
 }
 
 pub async fn a_turn_needs_the_latest_turn(store: Subject) {
@@ -67,16 +71,14 @@ pub async fn a_reopening_needs_the_same_close(store: Subject) {
     store.write([start(1)]).await;
     assert!(!store.wins(reopen(1, 3)).await, "it is open");
     store.write([close(1, 2)]).await;
-    assert!(!store.wins(Commit { execution: id(2), ..reopen(1, 3) }).await, "the name is another's");
+    assert!(!store.wins(Commit { entity: id(2), ..reopen(1, 3) }).await, "the name is another's");
     store.write([reopen(1, 3)]).await;
     assert_eq!((store.live(1).await.turn, store.listed(1).await), (3, reopen(1, 3).summary));
 
     let failed = |redrive_count| Some(Summary { redrive_count, ..close(1, 4).summary.unwrap() });
     store.write([Commit { summary: failed(1), ..close(1, 4) }]).await;
     assert!(!store.wins(reopen(1, 5)).await, "it was redriven since");
-    store
-        .write([Commit { basis: Basis::Reopen { redrive_count: 1 }, summary: failed(2), ..close(1, 5) }])
-        .await;
+    store.write([Commit { basis: Basis::Reopen { reopenings: 1 }, summary: failed(2), ..close(1, 5) }]).await;
     assert_eq!((store.snapshot(1).await.live, store.listed(1).await), (None, failed(2)));
 }
 
@@ -85,7 +87,7 @@ pub async fn one_racing_commit_wins(store: Subject) {
         let rounds = [start(number), advance(number, 2), close(number, 3), reopen(number, 4)];
         let mut basis = None;
         for commit in rounds.into_iter().chain([start_unlisted(number + 100)]) {
-            let (execution, last_event) = (commit.execution, commit.logged().unwrap().0);
+            let (execution, last_event) = (commit.entity, commit.logged().unwrap().0);
             let rival = |store: Subject, racer| {
                 let mut commit = Commit { turn: commit.turn * 100 + i64::from(racer), ..commit.clone() };
                 if let Basis::Turn(turn) = &mut commit.basis {
@@ -111,7 +113,7 @@ fn with_things_to_remove(number: u32) -> Commit {
 }
 
 fn with_everything(commit: Commit) -> Commit {
-    let number = u32::try_from(commit.execution.as_u128()).unwrap();
+    let number = u32::try_from(commit.entity.as_u128()).unwrap();
     Commit {
         parts: vec![(1, None), (2, Some(vec![2]))],
         offers: vec![offer(2, &format!("a{number}"), 0)],
@@ -187,8 +189,7 @@ pub async fn overlapping_batches_lose_no_turn(store: Subject) {
             let snapshots = store.load(&ids(1..=8)).await.unwrap();
             let mut batch: Vec<_> = (1..=8)
                 .map(|number| {
-                    let snapshot =
-                        snapshots.iter().find(|snapshot| snapshot.execution == id(number)).unwrap();
+                    let snapshot = snapshots.iter().find(|snapshot| snapshot.entity == id(number)).unwrap();
                     Commit { entry: Entry::Unchanged, ..advance(number, snapshot.live.unwrap().turn + 1) }
                 })
                 .collect();

@@ -26,7 +26,7 @@ pub async fn a_claim_takes_what_is_due(store: Subject) {
     let claimed = store.claim(claim(1, 30)).await.unwrap();
     assert_eq!((sorted(claimed.due), claimed.next_due_at), (vec![(id(1), 30), (id(4), 5)], Some(130)));
     let claimed = store.claim(claim(1, 29)).await.unwrap();
-    assert_eq!((claimed.due, claimed.mailed, claimed.next_due_at), (vec![], vec![], None));
+    assert_eq!((claimed.due, claimed.messaged, claimed.next_due_at), (vec![], vec![], None));
     assert_eq!(sorted(store.held_by(1).await.unwrap()), ids(1..=4));
     assert_eq!(store.live(1).await, Live { turn: 1, owner: Some(1), takeovers: 0, quarantined: false });
 }
@@ -50,10 +50,10 @@ pub async fn mail_is_claimed(store: Subject) {
     }
     store.write([close(3, 2), Commit { consumed: vec![consumed(1, Some(b"read"))], ..advance(4, 2) }]).await;
     let claimed = store.claim(claim(1, 10)).await.unwrap();
-    assert_eq!((claimed.due, sorted(claimed.mailed)), (vec![(id(6), 5)], ids([1, 6])));
+    assert_eq!((claimed.due, sorted(claimed.messaged)), (vec![(id(6), 5)], ids([1, 6])));
     assert_eq!(sorted(store.held_by(1).await.unwrap()), ids([1, 6]));
-    assert_eq!(store.claim(claim(2, 10)).await.unwrap().mailed, ids([2]));
-    assert_eq!(store.claim(Claim { limit: 1, ..claim(1, 10) }).await.unwrap().mailed.len(), 1);
+    assert_eq!(store.claim(claim(2, 10)).await.unwrap().messaged, ids([2]));
+    assert_eq!(store.claim(Claim { limit: 1, ..claim(1, 10) }).await.unwrap().messaged.len(), 1);
 }
 
 pub async fn a_holder_finds_its_own_news_without_claiming(store: Subject) {
@@ -131,8 +131,8 @@ pub async fn quarantine_holds_until_resumed(store: Subject) {
     assert_eq!(store.live(1).await, Live { turn: 5, owner: None, takeovers: 1, quarantined: true });
     assert!(!store.wins(advance(1, 2)).await);
     let claimed = store.claim(claim(2, HOUR_MS)).await.unwrap();
-    assert_eq!((claimed.due, claimed.mailed), (vec![], vec![]));
-    let listed = |number| Quarantined { execution: id(number), reason: "it's broken".into() };
+    assert_eq!((claimed.due, claimed.messaged), (vec![], vec![]));
+    let listed = |number| Quarantined { entity: id(number), reason: "it's broken".into() };
     assert_eq!(store.quarantined(Uuid::nil(), 2).await.unwrap(), [listed(1), listed(2)]);
     assert_eq!(store.quarantined(id(2), 9).await.unwrap().len(), 1);
 

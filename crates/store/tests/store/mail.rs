@@ -5,10 +5,10 @@ use crate::support::*;
 
 pub async fn messages_wait_for_a_turn(store: Subject) {
     store.post(&message(1, 3, 10)).await.unwrap();
-    assert_eq!(store.find(1).await, None, "mail alone is no execution");
+    assert_eq!(store.find(1).await, None, "messages alone is no execution");
     store.write([start(1), Commit { sent: vec![message(1, 2, 30), message(1, 3, 99)], ..start(2) }]).await;
-    for letter in [message(1, 1, 20), Message { body: vec![], ..message(1, 1, 5) }, message(2, 1, 20)] {
-        store.post(&letter).await.unwrap();
+    for posted in [message(1, 1, 20), Message { body: vec![], ..message(1, 1, 5) }, message(2, 1, 20)] {
+        store.post(&posted).await.unwrap();
     }
     assert_eq!(store.snapshot(1).await.inbox, [message(1, 3, 10), message(1, 1, 20), message(1, 2, 30)]);
     assert_eq!(store.verdict(id(1), 1).await.unwrap(), None);

@@ -57,7 +57,7 @@ const CASES: &[(&str, Case)] = cases![
     },
     counts::{executions_are_counted_by_their_queues, a_part_of_insights_is_replaced_only_by_a_later_one},
     outbox::{
-        notices_come_with_the_winning_turn, notices_are_hidden_until_settled, racing_senders_get_different_notices,
+        items_come_with_the_winning_turn, items_are_hidden_until_settled, racing_senders_get_different_items,
     },
     rosters::{
         jobs_and_members_come_with_the_winning_turn, a_start_may_rest_on_no_document,

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use stepwell_store::{After, Basis, Commit, Entry, Job, Member, MemberQuery, Origin};
+use stepwell_store::{After, Basis, Commit, Entry, Member, MemberQuery, NewEntity, Origin};
 
 use crate::support::*;
 
@@ -18,18 +18,18 @@ async fn positions(store: &Subject, query: MemberQuery) -> Vec<i64> {
 
 pub async fn jobs_and_members_come_with_the_winning_turn(store: Subject) {
     let with_work = |commit: Commit, number: u32| Commit {
-        jobs: vec![Job { id: id(number), due_at: 50, entry: b"plan".into() }],
+        created: vec![NewEntity { id: id(number), due_at: 50, entry: b"plan".into() }],
         members: vec![member(9, number.into(), 0)],
         ..commit
     };
     assert_eq!(store.winners(&[with_work(start(1), 7), with_work(advance(2, 2), 8)]).await, ids([1]));
     assert_eq!(store.find(8).await, None);
     assert_eq!(store.members(&query(None, 0..10)).await.unwrap(), [member(9, 7, 0)]);
-    let job = store.snapshot(7).await;
-    assert_eq!((job.first_entry.as_slice(), job.latest_entry.as_slice()), (&b""[..], &b"plan"[..]));
+    let created = store.snapshot(7).await;
+    assert_eq!((created.first_entry.as_slice(), created.latest_entry.as_slice()), (&b""[..], &b"plan"[..]));
     assert_eq!(store.claim(claim(3, 50)).await.unwrap().due, [(id(7), 50)]);
 
-    let idle = Commit::new(id(7), 2, Basis::Turn(job.live.unwrap().turn), IDLE);
+    let idle = Commit::new(id(7), 2, Basis::Turn(created.live.unwrap().turn), IDLE);
     store.write([Commit { entry: Entry::Unlogged(b"state".into()), ..idle }]).await;
     assert_eq!(store.snapshot(7).await.latest_entry, b"state");
     store.write([Commit::new(id(7), 3, Basis::Turn(2), After::Closed)]).await;

@@ -34,25 +34,25 @@ pub async fn parts_are_written_by_key(store: Subject) {
     assert_eq!(store.snapshot(2).await.parts, [(i64::MIN, vec![3]), (0, vec![2]), (i64::MAX, vec![1])]);
 
     let loaded = store.load(&ids([2, 3, 1, 2])).await.unwrap();
-    assert_eq!(sorted(loaded.iter().map(|snapshot| snapshot.execution).collect()), ids([1, 2]));
+    assert_eq!(sorted(loaded.iter().map(|snapshot| snapshot.entity).collect()), ids([1, 2]));
     assert_eq!(store.load(&[]).await.unwrap(), []);
 }
 
 pub async fn any_bytes_come_back(store: Subject) {
     let large = (0..2_000_000_u32).map(|index| index.wrapping_mul(2_654_435_761).to_be_bytes()[0]).collect();
     for (number, bytes) in (1..).zip([vec![0], (0..=255).collect(), br"'\x00{NULL}".to_vec(), large]) {
-        let letter = Message { body: bytes.clone(), ..message(number, i64::MIN, 0) };
+        let posted = Message { body: bytes.clone(), ..message(number, i64::MIN, 0) };
         let commit = Commit {
             turn: i64::MIN,
             entry: Entry::Logged { last_event: 0, bytes: bytes.clone() },
             parts: vec![(1, Some(bytes.clone()))],
-            sent: vec![letter.clone()],
+            sent: vec![posted.clone()],
             ..start(number)
         };
         store.write([commit]).await;
         let snapshot = store.snapshot(number).await;
         assert!(snapshot.first_entry == bytes && snapshot.latest_entry == bytes, "entry {number}");
-        assert!(snapshot.parts == [(1, bytes)] && snapshot.inbox == [letter], "part or message {number}");
+        assert!(snapshot.parts == [(1, bytes)] && snapshot.inbox == [posted], "part or message {number}");
         assert_eq!(snapshot.live.unwrap().turn, i64::MIN);
     }
 }

@@ -158,11 +158,11 @@ pub fn close(number: u32, turn: TurnId) -> Commit {
 /// The first redrive.
 pub fn reopen(number: u32, turn: TurnId) -> Commit {
     let summary = Summary { redrive_count: 1, redriven_at: Some(300), ..summary(number) };
-    logging(number, turn, Basis::Reopen { redrive_count: 0 }, IDLE, Some(summary))
+    logging(number, turn, Basis::Reopen { reopenings: 0 }, IDLE, Some(summary))
 }
 
 pub fn message(receiver: u32, key: i64, posted_at: i64) -> Message {
-    Message { execution: id(receiver), key, posted_at, body: format!("message {key}").into() }
+    Message { entity: id(receiver), key, posted_at, body: format!("message {key}").into() }
 }
 
 pub fn consumed(key: i64, verdict: Option<&[u8]>) -> Consumed {

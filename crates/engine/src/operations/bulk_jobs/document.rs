@@ -1,29 +1,29 @@
 //! The stored form of a bulk job. As with every document, add only fields that have a default.
 
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::{Failure, Status};
-use stepwell_proto::proto::{self, BulkAction, BulkCounts, BulkJobStatus, ExecutionFilter};
-use stepwell_proto::timestamp;
 use stepwell_store::Place;
 use uuid::Uuid;
 
 use crate::catalog::Document;
 use crate::operations::fixes::Destination;
-use crate::search::millis;
+use crate::{ApiError, Result};
 
 /// Named by its id.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Job {
-    /// In its AWS JSON form.
-    pub shown: proto::BulkJob,
+pub(super) struct BulkJobDocument {
+    pub shown: Shown,
     pub started_at: i64,
     pub destination: Option<Destination>,
     /// What a stop records.
     pub failure: Failure,
-    /// The job passes over its matches twice: to count them, and then to act.
+    /// The bulk job passes over its matches twice: to count them, and then to act.
     pub counted: i64,
     pub cursor: Option<Place>,
-    /// Where it is among its matches, which counting stores. Since format 2: an older job searches for
+    /// Where it is among its matches, which counting stores. Since format 2: an older bulk job searches for
     /// them again to act, and has `counted` and `cursor` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<Position>,
@@ -33,9 +33,104 @@ pub(super) struct Job {
     pub next_batch_at: i64,
     /// It ends once the batch is counted.
     pub is_cancelled: bool,
-    /// Only spares repeated work. Two holders at once would still act on each execution once.
+    /// The claim of a node of format 1, which works on this document itself. Others leave it as it is.
     pub holder: i64,
     pub held_until: i64,
+}
+
+/// What callers are shown of it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Shown {
+    pub job_id: String,
+    pub status: Stage,
+    pub action: Action,
+    pub filter: Filter,
+    pub rate: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub onto_state_machine_arn: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<String>,
+    /// Dates are in seconds.
+    pub start_date: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_date: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched_count: Option<i64>,
+    pub done_count: i64,
+    pub refused_count: i64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<Refusal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_count: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excludes_aborted: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum Stage {
+    #[default]
+    Running,
+    Completed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum Action {
+    #[default]
+    Redrive,
+    Stop,
+}
+
+/// It refuses a member that it does not know, since dropping one would widen the bulk job.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Filter {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_machine_arn: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name_prefix: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_name: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub input_fields: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Refusal {
+    pub execution_arn: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Counts {
+    pub running: i64,
+    pub failed: i64,
+    pub timed_out: i64,
+    pub aborted: i64,
+}
+
+/// Between a stored form above and the wire type that has the same JSON.
+pub(super) fn convert<T: DeserializeOwned>(from: &impl Serialize) -> Result<T> {
+    serde_json::to_value(from).and_then(serde_json::from_value).map_err(ApiError::internal)
+}
+
+pub(super) fn seconds_of(milliseconds: i64) -> f64 {
+    milliseconds as f64 / 1000.0
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -44,7 +139,7 @@ pub(super) struct Position {
     pub index: usize,
 }
 
-/// An execution as the job found it.
+/// An execution as the bulk job found it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Chosen {
     pub id: Uuid,
@@ -52,8 +147,8 @@ pub(super) struct Chosen {
     pub redrive_count: i32,
 }
 
-/// Bears the name of a job that may not have ended, so that workers need not read all the others.
-/// It stays for as long as any of the job's matches are stored.
+/// Bears the name of a bulk job that may not have ended, so that workers need not read all the others.
+/// It stays for as long as any of the bulk job's matches are stored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Unfinished {
     pub created_at: i64,
@@ -62,25 +157,25 @@ pub(super) struct Unfinished {
     pub plan: Option<Plan>,
 }
 
-/// The matches of a job that is yet to be started. The job will have the plan's id.
+/// The matches of a bulk job that is yet to be started. The bulk job will have the plan's id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
-    pub action: i32,
-    pub filter: ExecutionFilter,
+    pub action: Action,
+    pub filter: Filter,
     /// Set once all are stored.
-    pub counts: Option<BulkCounts>,
+    pub counts: Option<Counts>,
     pub is_taken: bool,
 }
 
 /// The statuses that an action can apply to.
-pub(super) fn statuses_for(action: BulkAction) -> &'static [Status] {
+pub(super) fn statuses_for(action: Action) -> &'static [Status] {
     match action {
-        BulkAction::Stop => &[Status::Running],
-        _ => &[Status::Failed, Status::TimedOut, Status::Aborted],
+        Action::Stop => &[Status::Running],
+        Action::Redrive => &[Status::Failed, Status::TimedOut, Status::Aborted],
     }
 }
 
-impl Document for Job {
+impl Document for BulkJobDocument {
     const KIND: &'static str = "bulk-job";
 }
 
@@ -94,35 +189,33 @@ impl Unfinished {
     }
 }
 
-impl Job {
+impl BulkJobDocument {
     pub fn is_running(&self) -> bool {
-        self.shown.status() == BulkJobStatus::Running
+        self.shown.status == Stage::Running
     }
 
-    pub fn end(&mut self, status: BulkJobStatus, now: i64) {
-        self.shown.set_status(status);
-        self.shown.stop_date = Some(timestamp(now));
+    pub fn end(&mut self, status: Stage, now: i64) {
+        (self.shown.status, self.shown.stop_date) = (status, Some(seconds_of(now)));
     }
 
     pub fn statuses(&self) -> &'static [Status] {
-        if self.shown.excludes_aborted() {
+        if self.shown.excludes_aborted == Some(true) {
             &[Status::Failed, Status::TimedOut]
         } else {
-            statuses_for(self.shown.action())
+            statuses_for(self.shown.action)
         }
     }
 
     /// Ends the counting, and turns to the first match.
-    pub fn set_counts(&mut self, BulkCounts { running, failed, timed_out, aborted }: BulkCounts) {
-        let aborted = if self.shown.excludes_aborted() { 0 } else { aborted };
+    pub fn set_counts(&mut self, Counts { running, failed, timed_out, aborted }: Counts) {
+        let aborted = if self.shown.excludes_aborted == Some(true) { 0 } else { aborted };
         self.shown.matched_count = Some(running + failed + timed_out + aborted);
         self.position = Some(Position::default());
     }
 
-    /// Acting on an execution moves its date past the job's start, where the job cannot meet it again.
-    pub fn filter(&self) -> ExecutionFilter {
-        let filter = self.shown.filter.clone().unwrap_or_default();
-        let until = filter.until.map_or(i64::MAX, millis).min(self.started_at + 1);
-        ExecutionFilter { until: Some(timestamp(until)), ..filter }
+    /// Acting on an execution moves its date past the bulk job's start, where the bulk job cannot meet it again.
+    pub fn filter(&self) -> Filter {
+        let until = self.shown.filter.until.unwrap_or(f64::MAX).min(seconds_of(self.started_at + 1));
+        Filter { until: Some(until), ..self.shown.filter.clone() }
     }
 }

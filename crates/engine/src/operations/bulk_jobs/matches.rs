@@ -1,17 +1,19 @@
-//! The executions that a job or a plan counted, stored so that the job acts on no others.
+//! The executions that a bulk job or a plan counted, stored so that the bulk job acts on no others.
 //!
 //! They are kept in numbered parts. A part is written once and says where the next begins, so all who
 //! count at the same time agree. Parts are large, and go round the catalog's cache.
 
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::Status;
-use stepwell_proto::proto::BulkCounts;
+use stepwell_runtime::from_bytes;
 use stepwell_store::{ExecutionRecord, Listed, Place};
 
-use crate::catalog::{Document, from_bytes};
-use crate::runtime::{status_code, status_of};
+use super::BulkJobs;
+use super::document::Counts;
+use crate::catalog::Document;
+use crate::listing::{status_code, status_of};
 use crate::search::{Found, Search};
-use crate::{ApiError, Engine};
+use crate::{ApiError, Result};
 
 const MATCHES_PER_PART: usize = 1000;
 const PARTS_DELETED_AT_ONCE: u32 = 16;
@@ -20,7 +22,7 @@ const PARTS_DELETED_AT_ONCE: u32 = 16;
 pub(super) struct Part {
     pub matches: Vec<Match>,
     /// With those of the parts before it.
-    pub counts: BulkCounts,
+    pub counts: Counts,
     /// Unset in the last part.
     pub next: Option<Place>,
 }
@@ -39,19 +41,14 @@ impl Match {
     }
 }
 
-impl Engine {
-    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Part, ApiError> {
+impl BulkJobs {
+    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Part> {
         let stored = self.store.resource(Part::KIND, &part_name(id, number)).await?;
-        from_bytes(&stored.ok_or_else(matches_gone)?.body)
+        Ok(from_bytes(&stored.ok_or_else(matches_gone)?.body)?)
     }
 
     /// Searches on from the part before. If the part is there already, that one stands.
-    pub(super) async fn add_part(
-        &self,
-        id: &str,
-        number: u32,
-        search: &Search<'_>,
-    ) -> Result<Part, ApiError> {
+    pub(super) async fn add_part(&self, id: &str, number: u32, search: &Search<'_>) -> Result<Part> {
         let (mut counts, cursor) = match number.checked_sub(1) {
             Some(previous) => {
                 let Part { counts, next, .. } = self.part(id, previous).await?;
@@ -59,7 +56,7 @@ impl Engine {
             }
             None => Default::default(),
         };
-        let page = self.search_page(search, cursor, MATCHES_PER_PART).await?;
+        let page = self.pages.search_page(search, cursor, MATCHES_PER_PART).await?;
         let mut matches = Vec::new();
         for Found { record, .. } in page.found {
             match status_of(&record.summary) {
@@ -73,7 +70,7 @@ impl Engine {
             matches.push(Match(place, status, machine_name, name));
         }
         let part = Part { matches, counts, next: page.next };
-        if self.put_uncached(&part_name(id, number), None, &part).await? {
+        if self.catalog.put_uncached(&part_name(id, number), None, &part).await? {
             Ok(part)
         } else {
             self.part(id, number).await
@@ -81,21 +78,17 @@ impl Engine {
     }
 
     /// Those that have not closed, been redriven or been removed since they were counted.
-    pub(super) async fn unchanged(&self, matches: &[&Match]) -> Result<Vec<ExecutionRecord>, ApiError> {
+    pub(super) async fn unchanged(&self, matches: &[&Match]) -> Result<Vec<ExecutionRecord>> {
         let mut listed = Vec::new();
         for Match(place, status, machine_name, name) in matches {
-            listed.push(Listed {
-                place: *place,
-                status: *status,
-                machine_name: machine_name.clone(),
-                name: name.clone(),
-            });
+            let (machine_name, name) = (machine_name.clone(), name.clone());
+            listed.push(Listed { place: *place, status: *status, machine_name, name });
         }
         Ok(if listed.is_empty() { Vec::new() } else { self.store.records(&listed).await? })
     }
 
     /// Says whether those were the last.
-    pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool, ApiError> {
+    pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool> {
         let mut parts = self.store.resources(Part::KIND, id, PARTS_DELETED_AT_ONCE).await?;
         parts.retain(|part| part.name.starts_with(id));
         for part in &parts {

@@ -1,114 +1,128 @@
-//! Redriving or stopping in bulk. A job is one document, which any worker carries forward.
+//! Redriving or stopping in bulk. A bulk job is a document, and an entity of the same id that carries it forward.
 
 mod document;
+mod entity;
 mod matches;
 mod plans;
-mod worker;
+mod steps;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use stepwell_interpreter::Failure;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, BulkAction, BulkJobStatus, ExecutionFilter, ExecutionStatus};
-use stepwell_proto::timestamp;
+use stepwell_proto::proto::*;
+use stepwell_runtime::{Clock, Entropy, Rows, patiently, to_bytes};
+use stepwell_store::Store;
 use uuid::{Builder, Uuid};
 
-use self::document::{Job, Position, Unfinished};
+use self::document::{Action, BulkJobDocument, Position, Shown, Stage, Unfinished, convert, seconds_of};
 use self::matches::matches_gone;
 use super::executions::check_client_token;
+use super::fixes::Redrives;
 use super::paging::Page;
-use crate::catalog::{Stored, to_bytes};
-use crate::runtime::patiently;
-use crate::{ApiError, Caller, Engine, ErrorKind};
+use super::search::Searches;
+use crate::catalog::{Catalog, Stored};
+use crate::cluster::Cluster;
+use crate::executions::Executions;
+use crate::records::Records;
+use crate::search::Pages;
+use crate::{ApiError, Caller, ErrorKind, Identity, Result};
 
-/// The format that brought plans, and jobs that store their matches.
+/// The format that brought plans, and bulk jobs that store their matches.
 const STORED_MATCHES_FORMAT: i32 = 2;
 
 const RATE_DEFAULT: f64 = 10.0;
 const RATE_MIN: f64 = 0.001;
 
 const RUNNING_MAX: usize = 100;
-/// A new job removes the oldest that have ended, beyond so many.
+/// A new bulk job removes the oldest that have ended, beyond so many.
 const KEPT_MAX: usize = 1000;
 
+const ENROL_PATIENCE: Duration = Duration::from_secs(2);
 const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-impl Engine {
-    pub async fn start_bulk_job(
-        &self,
-        request: proto::StartBulkJobRequest,
-    ) -> Result<proto::StartBulkJobResponse, ApiError> {
-        request.check_limits()?;
+pub struct BulkJobs {
+    pub clock: Arc<Clock>,
+    pub entropy: Arc<Entropy>,
+    pub identity: Arc<Identity>,
+    pub rows: Arc<Rows>,
+    pub store: Arc<dyn Store>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub executions: Arc<Executions>,
+    pub pages: Arc<Pages>,
+    pub records: Arc<Records>,
+    pub redrives: Arc<Redrives>,
+    pub searches: Arc<Searches>,
+}
+
+impl BulkJobs {
+    pub async fn start_bulk_job(&self, request: StartBulkJobRequest) -> Result<StartBulkJobResponse> {
         check_client_token(request.client_token())?;
         let is_planned = request.plan_id.is_some();
         let mut job = self.new_job(request).await?;
         let id = &job.shown.job_id.clone();
         loop {
-            if let Some(earlier) = self.document::<Job>(id).await? {
+            if let Some(earlier) = self.catalog.document::<BulkJobDocument>(id).await? {
                 if !is_repeat(&earlier, &job) {
                     let message = "The clientToken or the plan was used for another bulk job";
                     return Err(ApiError::new(ErrorKind::ConflictException, message));
                 }
-                return Ok(proto::StartBulkJobResponse { job: Some(earlier.shown.clone()) });
+                return Ok(StartBulkJobResponse { job: Some(convert(&earlier.shown)?) });
             }
             self.make_room_for_job().await?;
-            // First, so that workers find the job if this node dies.
-            if let Some(filter) = job.shown.filter.as_ref().filter(|_| is_planned) {
-                let counts = self.take_plan(id, job.shown.action, filter).await?;
+            // First, so that workers find the bulk job if this node dies.
+            if is_planned {
+                let counts = self.take_plan(id, job.shown.action, &job.shown.filter).await?;
                 job.set_counts(counts);
             } else {
-                self.put_uncached(id, None, &Unfinished { created_at: job.started_at, plan: None }).await?;
+                self.catalog
+                    .put_uncached(id, None, &Unfinished { created_at: job.started_at, plan: None })
+                    .await?;
             }
-            if self.put_uncached(id, None, &job).await? {
-                self.work_on_job(id.clone());
-                return Ok(proto::StartBulkJobResponse { job: Some(job.shown) });
+            if self.catalog.put_uncached(id, None, &job).await? {
+                // Should this fail, or take long, upkeep does it.
+                _ = tokio::time::timeout(ENROL_PATIENCE, self.enrol(id)).await;
+                return Ok(StartBulkJobResponse { job: Some(convert(&job.shown)?) });
             }
         }
     }
 
     pub async fn describe_bulk_job(
         &self,
-        request: proto::DescribeBulkJobRequest,
-    ) -> Result<proto::DescribeBulkJobResponse, ApiError> {
-        request.check_limits()?;
-        Ok(proto::DescribeBulkJobResponse { job: Some(self.job(&request.job_id).await?.shown) })
+        request: DescribeBulkJobRequest,
+    ) -> Result<DescribeBulkJobResponse> {
+        Ok(DescribeBulkJobResponse { job: Some(convert(&self.job(&request.job_id).await?.shown)?) })
     }
 
-    pub async fn list_bulk_jobs(
-        &self,
-        request: proto::ListBulkJobsRequest,
-    ) -> Result<proto::ListBulkJobsResponse, ApiError> {
-        request.check_limits()?;
+    pub async fn list_bulk_jobs(&self, request: ListBulkJobsRequest) -> Result<ListBulkJobsResponse> {
         let page = Page::new("bulk jobs".into(), request.max_results, request.next_token.as_deref())?;
         let mut jobs = self.jobs().await?;
         jobs.retain(|job| page.after.as_ref().is_none_or(|after| place_of(job) < *after));
         let (jobs, next_token) = page.cut(jobs, place_of);
-        let items = jobs.into_iter().map(|job| proto::BulkJob { refusals: Vec::new(), ..job.document.shown });
-        Ok(proto::ListBulkJobsResponse { jobs: items.collect(), next_token })
+        let items =
+            jobs.into_iter().map(|job| convert(&Shown { refusals: Vec::new(), ..job.document.shown }));
+        Ok(ListBulkJobsResponse { jobs: items.collect::<Result<_>>()?, next_token })
     }
 
-    /// Answers once the job acts on no more executions.
-    pub async fn cancel_bulk_job(
-        &self,
-        request: proto::CancelBulkJobRequest,
-    ) -> Result<proto::CancelBulkJobResponse, ApiError> {
-        request.check_limits()?;
+    /// Answers once the bulk job acts on no more executions.
+    pub async fn cancel_bulk_job(&self, request: CancelBulkJobRequest) -> Result<CancelBulkJobResponse> {
         let id = self.job(&request.job_id).await?.shown.job_id;
-        let cancel = |job: &mut Job| {
+        let cancel = |job: &mut BulkJobDocument| {
             job.is_cancelled |= job.is_running();
             if job.is_running() && job.batch.is_empty() {
-                job.end(BulkJobStatus::Cancelled, self.clock.now());
+                job.end(Stage::Cancelled, self.clock.now());
             }
             Ok(())
         };
         patiently(async {
-            self.edit_document(&id, cancel).await?;
+            self.catalog.edit_document(&id, cancel).await?;
             loop {
                 let job = self.job(&id).await?;
                 if !job.is_running() {
-                    return Ok(proto::CancelBulkJobResponse { job: Some(job.shown) });
+                    return Ok(CancelBulkJobResponse { job: Some(convert(&job.shown)?) });
                 }
                 tokio::time::sleep(CANCEL_POLL_INTERVAL).await;
             }
@@ -116,24 +130,16 @@ impl Engine {
         .await
     }
 
-    async fn new_job(&self, request: proto::StartBulkJobRequest) -> Result<Job, ApiError> {
+    async fn new_job(&self, request: StartBulkJobRequest) -> Result<BulkJobDocument> {
         let (action, rate) = (request.action(), request.rate.unwrap_or(RATE_DEFAULT));
         let includes_aborted = request.include_aborted();
-        let proto::StartBulkJobRequest {
-            filter,
-            onto_state_machine_arn,
-            error,
-            cause,
-            client_token,
-            plan_id,
-            ..
-        } = request;
+        let StartBulkJobRequest { filter, onto_state_machine_arn, client_token, plan_id, .. } = request;
         let refuse = |message: &str| Err(ApiError::validation(message));
         let filter = required(filter)?;
         if rate < RATE_MIN {
             return refuse(&format!("The rate must be at least {RATE_MIN} executions a second"));
         }
-        let failure = Failure { error, cause };
+        let failure = Failure { error: request.error, cause: request.cause };
         if action == BulkAction::Redrive && failure != Failure::default() {
             return refuse("error and cause can be set only with STOP");
         }
@@ -145,13 +151,13 @@ impl Engine {
             && !includes_aborted;
         if excludes_aborted {
             let what = "A bulk redrive with neither a status nor includeAborted";
-            self.require_format(STORED_MATCHES_FORMAT, what).await?;
+            self.cluster.require_format(STORED_MATCHES_FORMAT, what).await?;
         }
-        let stores_matches = self.may_write_format(STORED_MATCHES_FORMAT);
+        let stores_matches = self.cluster.may_write_format(STORED_MATCHES_FORMAT);
         let destination = match (onto_state_machine_arn.clone(), &filter.state_machine_arn) {
             (None, _) => None,
             (Some(onto), Some(arn)) if action == BulkAction::Redrive => {
-                Some(self.destination(self.identity().parse_machine(arn)?.name, onto).await?)
+                Some(self.redrives.destination(self.identity.parse_machine(arn)?.name, onto).await?)
             }
             _ => return refuse("ontoStateMachineArn needs REDRIVE, and a filter with a stateMachineArn"),
         };
@@ -162,26 +168,41 @@ impl Engine {
             (None, Some(token)) => id_for(&requested_by, &token),
             (None, None) => self.entropy.uuid(),
         };
-        let shown = proto::BulkJob {
+        let shown = Shown {
             job_id: id.to_string(),
-            status: BulkJobStatus::Running.into(),
-            action: action.into(),
-            filter: Some(filter),
+            action: action_of(action),
+            filter: convert(&filter)?,
             rate,
             onto_state_machine_arn,
             requested_by,
-            start_date: Some(timestamp(now)),
+            start_date: seconds_of(now),
             skipped_count: stores_matches.then_some(0),
             excludes_aborted: excludes_aborted.then_some(true),
             ..Default::default()
         };
         let position = stores_matches.then(Position::default);
-        let job = Job { shown, position, started_at: now, destination, failure, ..Job::default() };
-        self.read_filter(&job.filter(), job.statuses()).await?;
+        let job = BulkJobDocument {
+            shown,
+            position,
+            started_at: now,
+            destination,
+            failure,
+            ..BulkJobDocument::default()
+        };
+        self.searches.read_filter(&convert(&job.filter())?, job.statuses()).await?;
         Ok(job)
     }
 
-    async fn make_room_for_job(&self) -> Result<(), ApiError> {
+    /// For authorization. `None` if there is no such bulk job.
+    pub async fn filter_of(&self, id: &str) -> Result<Option<ExecutionFilter>> {
+        match self.job(id).await {
+            Ok(job) => convert(&job.shown.filter),
+            Err(error) if error.kind == ErrorKind::ServiceUnavailable => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+
+    async fn make_room_for_job(&self) -> Result<()> {
         let (running, ended): (Vec<_>, Vec<_>) =
             self.jobs().await?.into_iter().partition(|job| job.is_running());
         if running.len() >= RUNNING_MAX {
@@ -189,30 +210,34 @@ impl Engine {
             return Err(ApiError::new(ErrorKind::ServiceQuotaExceededException, message));
         }
         for job in ended.iter().skip(KEPT_MAX) {
-            self.delete_document(job).await?;
+            self.catalog.delete_document(job).await?;
         }
         Ok(())
     }
 
     /// Newest first.
-    async fn jobs(&self) -> Result<Vec<Stored<Job>>, ApiError> {
-        let mut jobs = self.all_documents().await?;
+    async fn jobs(&self) -> Result<Vec<Stored<BulkJobDocument>>> {
+        let mut jobs = self.catalog.all_documents().await?;
         jobs.sort_by_cached_key(|job| Reverse(place_of(job)));
         Ok(jobs)
     }
 
-    async fn job(&self, id: &str) -> Result<Job, ApiError> {
+    async fn job(&self, id: &str) -> Result<BulkJobDocument> {
         let missing = || ApiError::resource_not_found(id);
         let name = id.parse::<Uuid>().map_err(|_| missing())?.to_string();
-        Ok(self.document::<Job>(&name).await?.ok_or_else(missing)?.document.clone())
+        Ok(self.catalog.document::<BulkJobDocument>(&name).await?.ok_or_else(missing)?.document.clone())
     }
 }
 
-fn required(filter: Option<ExecutionFilter>) -> Result<ExecutionFilter, ApiError> {
+fn action_of(action: BulkAction) -> Action {
+    if action == BulkAction::Stop { Action::Stop } else { Action::Redrive }
+}
+
+fn required(filter: Option<ExecutionFilter>) -> Result<ExecutionFilter> {
     filter.ok_or_else(|| ApiError::validation("A bulk job needs a filter. An empty one takes every machine"))
 }
 
-fn place_of(job: &Stored<Job>) -> (i64, String) {
+fn place_of(job: &Stored<BulkJobDocument>) -> (i64, String) {
     (job.started_at, job.name.clone())
 }
 
@@ -221,16 +246,10 @@ fn id_for(principal: &Option<String>, client_token: &str) -> Uuid {
     Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
 }
 
-fn is_repeat(earlier: &Job, job: &Job) -> bool {
-    let request = |Job { shown, failure, .. }: &Job| {
-        to_bytes(&(
-            shown.action,
-            &shown.filter,
-            shown.excludes_aborted,
-            shown.rate,
-            &shown.onto_state_machine_arn,
-            failure,
-        ))
+fn is_repeat(earlier: &BulkJobDocument, job: &BulkJobDocument) -> bool {
+    let request = |BulkJobDocument { shown, failure, .. }: &BulkJobDocument| {
+        let Shown { action, filter, excludes_aborted, rate, onto_state_machine_arn, .. } = shown;
+        to_bytes(&(action, filter, excludes_aborted, rate, onto_state_machine_arn, failure))
     };
     request(earlier) == request(job)
 }

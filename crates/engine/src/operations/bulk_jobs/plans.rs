@@ -1,35 +1,31 @@
-//! Counting a job's matches before it is started, so that a person can see what it will take.
+//! Counting a bulk job's matches before it is started, so that a person can see what it will take.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, BulkCounts, ExecutionFilter};
+use stepwell_proto::proto::*;
 use uuid::Uuid;
 
-use super::document::{Plan, Unfinished, statuses_for};
+use super::document::{Action, Counts, Filter, Plan, Unfinished, convert, statuses_for};
 use super::matches::matches_gone;
-use super::{STORED_MATCHES_FORMAT, required};
+use super::{BulkJobs, STORED_MATCHES_FORMAT, action_of, required};
+use crate::Result;
 use crate::catalog::Stored;
+use crate::listing::Facts;
 use crate::operations::paging::Page;
-use crate::search::{Facts, Found};
-use crate::{ApiError, Engine};
+use crate::search::Found;
 
 pub(super) const PLAN_LIFE_MS: i64 = 60 * 60 * 1000;
 /// A new plan drops the oldest, beyond so many.
 const PLANS_MAX: usize = 100;
 const SAMPLED_PER_STATUS: usize = 5;
 
-impl Engine {
-    pub async fn plan_bulk_job(
-        &self,
-        request: proto::PlanBulkJobRequest,
-    ) -> Result<proto::PlanBulkJobResponse, ApiError> {
-        request.check_limits()?;
-        let (action, statuses) = (request.action, statuses_for(request.action()));
-        let filter = required(request.filter)?;
+impl BulkJobs {
+    pub async fn plan_bulk_job(&self, request: PlanBulkJobRequest) -> Result<PlanBulkJobResponse> {
+        let (action, given) = (action_of(request.action()), required(request.filter)?);
+        let (statuses, filter) = (statuses_for(action), convert(&given)?);
         let page = Page::<(Uuid, u32)>::new("bulk plan".into(), 0, request.next_token.as_deref())?;
-        let search = self.read_filter(&filter, statuses).await?;
+        let search = self.searches.read_filter(&given, statuses).await?;
         let (uuid, number) = match page.after {
             Some(position) => position,
             None => (self.open_plan(action, &filter).await?, 0),
@@ -40,7 +36,7 @@ impl Engine {
         if part.next.is_none() && plan.counts.is_none() {
             let plan = Some(Plan { counts: Some(part.counts), ..plan });
             let counted = Unfinished { created_at: marker.created_at, plan };
-            self.put_uncached(&id, Some(marker.generation), &counted).await?;
+            self.catalog.put_uncached(&id, Some(marker.generation), &counted).await?;
         }
         let mut sampled = Vec::new();
         for status in statuses {
@@ -48,43 +44,38 @@ impl Engine {
                 .extend(part.matches.iter().filter(|one| one.has_status(*status)).take(SAMPLED_PER_STATUS));
         }
         let records = self.unchanged(&sampled).await?.into_iter();
-        let sample =
-            records.map(|record| self.found_item(Found { facts: Facts::read(&record.summary), record }));
-        Ok(proto::PlanBulkJobResponse {
-            counts: Some(part.counts),
+        let sample = records
+            .map(|record| self.searches.found_item(Found { facts: Facts::read(&record.summary), record }));
+        Ok(PlanBulkJobResponse {
+            counts: Some(convert(&part.counts)?),
             sample: sample.collect(),
             next_token: part.next.map(|_| page.token_after(&(uuid, number + 1))),
             plan_id: part.next.is_none().then_some(id),
         })
     }
 
-    /// Keeps the plan's matches for the job that is about to be written.
-    pub(super) async fn take_plan(
-        &self,
-        id: &str,
-        action: i32,
-        filter: &ExecutionFilter,
-    ) -> Result<BulkCounts, ApiError> {
+    /// Keeps the plan's matches for the bulk job that is about to be written.
+    pub(super) async fn take_plan(&self, id: &str, action: Action, filter: &Filter) -> Result<Counts> {
         loop {
             let (marker, plan) = self.stored_plan(id, action, filter).await?;
             let counts = plan.counts.ok_or_else(matches_gone)?;
             let taken =
                 Unfinished { created_at: self.clock.now(), plan: Some(Plan { is_taken: true, ..plan }) };
-            if self.put_uncached(id, Some(marker.generation), &taken).await? {
+            if self.catalog.put_uncached(id, Some(marker.generation), &taken).await? {
                 return Ok(counts);
             }
         }
     }
 
-    /// Leaves the marker of a job that was never written. Upkeep removes that later, with the matches.
-    pub(super) async fn drop_plan(&self, marker: &Stored<Unfinished>) -> Result<(), ApiError> {
+    /// Leaves the marker of a bulk job that was never written. Upkeep removes that later, with the matches.
+    pub(super) async fn drop_plan(&self, marker: &Stored<Unfinished>) -> Result<()> {
         let dropped = Unfinished { created_at: self.clock.now(), plan: None };
-        self.put_uncached(&marker.name, Some(marker.generation), &dropped).await.map(drop)
+        self.catalog.put_uncached(&marker.name, Some(marker.generation), &dropped).await.map(drop)
     }
 
-    async fn open_plan(&self, action: i32, filter: &ExecutionFilter) -> Result<Uuid, ApiError> {
-        self.require_format(STORED_MATCHES_FORMAT, "Planning a bulk job").await?;
-        let mut plans = self.all_documents::<Unfinished>().await?;
+    async fn open_plan(&self, action: Action, filter: &Filter) -> Result<Uuid> {
+        self.cluster.require_format(STORED_MATCHES_FORMAT, "Planning a bulk job").await?;
+        let mut plans = self.catalog.all_documents::<Unfinished>().await?;
         plans.retain(|marker| marker.is_open_plan());
         plans.sort_by_key(|marker| Reverse(marker.created_at));
         for marker in plans.iter().skip(PLANS_MAX - 1) {
@@ -92,7 +83,7 @@ impl Engine {
         }
         let (id, created_at) = (self.entropy.uuid(), self.clock.now());
         let plan = Some(Plan { action, filter: filter.clone(), counts: None, is_taken: false });
-        self.put_uncached(&id.to_string(), None, &Unfinished { created_at, plan }).await?;
+        self.catalog.put_uncached(&id.to_string(), None, &Unfinished { created_at, plan }).await?;
         Ok(id)
     }
 
@@ -100,10 +91,10 @@ impl Engine {
     async fn stored_plan(
         &self,
         id: &str,
-        action: i32,
-        filter: &ExecutionFilter,
-    ) -> Result<(Arc<Stored<Unfinished>>, Plan), ApiError> {
-        let marker = self.document::<Unfinished>(id).await?.ok_or_else(matches_gone)?;
+        action: Action,
+        filter: &Filter,
+    ) -> Result<(Arc<Stored<Unfinished>>, Plan)> {
+        let marker = self.catalog.document::<Unfinished>(id).await?.ok_or_else(matches_gone)?;
         let plan = marker.plan.clone().filter(|plan| plan.action == action && plan.filter == *filter);
         Ok((marker, plan.ok_or_else(matches_gone)?))
     }

@@ -1,33 +1,37 @@
-//! Redriving onto a fix: another revision, a corrected input, or both.
+//! Redriving an execution, as it is or onto a fix: another revision, a corrected input, or both.
 
 mod plan;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stepwell_interpreter::Stimulus;
 use stepwell_interpreter::redrive::{Correction, Fix, Onto};
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, FixDetails};
+use stepwell_interpreter::{Stimulus, Verdict};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
+use stepwell_runtime::Clock;
 use stepwell_store::ExecutionRecord;
 
 use super::executions::{check_client_token, not_redrivable};
-use super::machines::no_such_machine;
-use super::payloads;
 use super::state_texts::{own_fields, states_of};
-use crate::catalog::Revision;
-use crate::{ApiError, Caller, Engine, MachineArn, Qualifier};
+use crate::catalog::{Catalog, Revision};
+use crate::cluster::Cluster;
+use crate::error::no_such_machine;
+use crate::executions::Executions;
+use crate::records::Records;
+use crate::roles::Roles;
+use crate::rosters::Rosters;
+use crate::{ApiError, Caller, Identity, MachineArn, Qualifier, Result, payloads};
 
 /// A revision to redrive onto, and the ARN that it was asked for by.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Destination {
+pub struct Destination {
     arn: String,
     onto: Onto,
 }
 
 /// A fix that is asked of one execution.
-pub(super) struct Proposal {
+pub struct Proposal {
     pub destination: Option<Destination>,
     pub correction: Option<Correction>,
     /// Says who asks.
@@ -43,7 +47,7 @@ impl Proposal {
         }
     }
 
-    fn planned_redrive_count(&self, plan_id: &str) -> Result<i32, ApiError> {
+    fn planned_redrive_count(&self, plan_id: &str) -> Result<i32> {
         let count = plan_id.split('.').next().and_then(|count| count.parse::<i32>().ok());
         let count = count.filter(|count| *count >= 0);
         let count =
@@ -57,24 +61,66 @@ impl Proposal {
     }
 }
 
-impl Engine {
-    pub async fn redrive_onto_fix(
+pub struct Redrives {
+    pub clock: Arc<Clock>,
+    pub identity: Arc<Identity>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub executions: Arc<Executions>,
+    pub records: Arc<Records>,
+    pub roles: Arc<Roles>,
+    pub rosters: Arc<Rosters>,
+}
+
+impl Redrives {
+    pub async fn redrive_execution(
         &self,
-        request: proto::RedriveOntoFixRequest,
-    ) -> Result<proto::RedriveOntoFixResponse, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
+        request: RedriveExecutionRequest,
+    ) -> Result<RedriveExecutionResponse> {
         check_client_token(request.client_token())?;
-        let mut record = self.execution_record(&request.execution_arn).await?;
+        let record = self.records.execution_record(&request.execution_arn).await?;
+        self.check_may_redrive(&record).await?;
+        let at =
+            self.deliver_redrive(&record, Stimulus::Redrive { client_token: request.client_token }).await?;
+        Ok(RedriveExecutionResponse { redrive_date: Some(timestamp(at)) })
+    }
+
+    /// The reasons to refuse a redrive that lie outside the execution's own state.
+    pub(super) async fn check_may_redrive(&self, record: &ExecutionRecord) -> Result<()> {
+        if record.summary.machine_name.contains('/') {
+            return Err(not_redrivable(
+                "The child of a Map Run is redriven by redriving its parent execution",
+            ));
+        }
+        // AWS describes such an execution as redrivable all the same.
+        if self.catalog.is_machine_deleted(&record.summary.machine_name, record.machine).await? {
+            return Err(not_redrivable("State machine is in DELETING status"));
+        }
+        Ok(())
+    }
+
+    /// Gives the time of the redrive.
+    pub(super) async fn deliver_redrive(&self, record: &ExecutionRecord, redrive: Stimulus) -> Result<i64> {
+        match self.executions.deliver(record.id, redrive).await? {
+            Verdict::Redriven { at } => Ok(at),
+            Verdict::NotRedrivable(reason) => Err(not_redrivable(reason)),
+            _ => Err(self.records.gone(record)),
+        }
+    }
+
+    pub async fn redrive_onto_fix(&self, request: RedriveOntoFixRequest) -> Result<RedriveOntoFixResponse> {
+        check_client_token(request.client_token())?;
+        let mut record = self.records.execution_record(&request.execution_arn).await?;
         let proposal = self.read_fix(&record, request.fix.unwrap_or_default()).await?;
         if let Some(plan_id) = &request.plan_id {
             // The turn compares the counts, after it has looked for the token, so a repeat still succeeds.
             record.summary.redrive_count = proposal.planned_redrive_count(plan_id)?;
         }
         let at = self.apply_fix(&record, proposal, request.client_token).await?;
-        Ok(proto::RedriveOntoFixResponse { redrive_date: Some(timestamp(at)) })
+        Ok(RedriveOntoFixResponse { redrive_date: Some(timestamp(at)) })
     }
 
-    async fn read_fix(&self, record: &ExecutionRecord, fix: proto::Fix) -> Result<Proposal, ApiError> {
+    async fn read_fix(&self, record: &ExecutionRecord, fix: proto::Fix) -> Result<Proposal> {
         let visit = fix.visit_id.map(|id| u32::try_from(id).unwrap_or(u32::MAX));
         let correction = match &fix.input {
             Some(input) => Some(Correction { input: payloads::input(Some(input))?, visit }),
@@ -97,8 +143,8 @@ impl Engine {
         })
     }
 
-    pub(super) async fn destination(&self, machine_name: &str, arn: String) -> Result<Destination, ApiError> {
-        let version = match self.identity().parse_machine(&arn)? {
+    pub(super) async fn destination(&self, machine_name: &str, arn: String) -> Result<Destination> {
+        let version = match self.identity.parse_machine(&arn)? {
             MachineArn { name, qualifier: None } if name == machine_name => None,
             MachineArn { name, qualifier: Some(Qualifier::Version(number)) } if name == machine_name => {
                 Some(number)
@@ -109,14 +155,14 @@ impl Engine {
                 )));
             }
         };
-        let machine = self.machine(machine_name, &arn).await?;
+        let machine = self.catalog.machine(machine_name, &arn).await?;
         let revision = match version {
             Some(number) => machine.versions.get(&number).ok_or_else(|| no_such_machine(&arn))?.revision,
             None => machine.revision,
         };
-        let compiled = self.revision(revision).await?;
+        let compiled = self.catalog.revision(revision).await?;
         let role_arn = compiled.document.role_arn.clone();
-        self.check_roles(Some(&role_arn), &compiled.machine)?;
+        self.roles.check_roles(Some(&role_arn), &compiled.machine)?;
         Ok(Destination { arn, onto: Onto { revision, role_arn, version } })
     }
 
@@ -126,7 +172,7 @@ impl Engine {
         record: &ExecutionRecord,
         mut proposal: Proposal,
         client_token: Option<String>,
-    ) -> Result<i64, ApiError> {
+    ) -> Result<i64> {
         self.check_may_redrive(record).await?;
         if proposal.destination.is_some() {
             // The turn refuses what does not fit in the execution itself, after it has looked for the token.

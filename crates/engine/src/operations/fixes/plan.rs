@@ -5,13 +5,12 @@ use std::sync::Arc;
 use stepwell_asl::Machine;
 use stepwell_interpreter::Kind;
 use stepwell_interpreter::redrive::{Action, OpenState, Plan};
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, RedriveAction};
+use stepwell_map_run::{ChildStatus, Run, Selection};
+use stepwell_proto::proto::{self, *};
 use stepwell_store::ExecutionRecord;
 
-use super::{Proposal, note_move};
-use crate::runtime::map_runs::{ChildStatus, Run};
-use crate::{ApiError, Engine, ErrorKind};
+use super::{Proposal, Redrives, note_move};
+use crate::{ErrorKind, Result};
 
 const OPEN_STATES_LISTED_MAX: usize = 1000;
 const FAILED_CHILDREN_LISTED_MAX: u32 = 10;
@@ -24,13 +23,9 @@ pub struct Rehearsal {
     pub misfit_of_child: Option<String>,
 }
 
-impl Engine {
-    pub async fn plan_redrive(
-        &self,
-        request: proto::PlanRedriveRequest,
-    ) -> Result<proto::PlanRedriveResponse, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
-        let record = self.execution_record(&request.execution_arn).await?;
+impl Redrives {
+    pub async fn plan_redrive(&self, request: PlanRedriveRequest) -> Result<PlanRedriveResponse> {
+        let record = self.records.execution_record(&request.execution_arn).await?;
         let mut proposal = self.read_fix(&record, request.fix.unwrap_or_default()).await?;
         let obstacle = match self.check_may_redrive(&record).await {
             Err(error) if error.kind == ErrorKind::ExecutionNotRedrivable => Some(error.message),
@@ -45,7 +40,7 @@ impl Engine {
         }
         let changes_anything = proposal.destination.is_some() || proposal.correction.is_some();
         proposal.details.corrected_state = plan.corrected_state.map(|name| name.to_string());
-        Ok(proto::PlanRedriveResponse {
+        Ok(PlanRedriveResponse {
             is_redrivable: reason.is_none(),
             reason,
             open_states,
@@ -60,21 +55,18 @@ impl Engine {
         &self,
         record: &ExecutionRecord,
         proposal: &mut Proposal,
-    ) -> Result<Rehearsal, ApiError> {
-        let execution = self.read_execution(record.id).await?.ok_or_else(|| self.gone(record))?;
+    ) -> Result<Rehearsal> {
+        let execution =
+            self.records.read_execution(record.id).await?.ok_or_else(|| self.records.gone(record))?;
         let mut machine = None;
         if let Some(destination) = &proposal.destination {
-            let from = self.revision(execution.start().revision).await?;
-            let to = self.revision(destination.onto.revision).await?;
+            let from = self.catalog.revision(execution.start().revision).await?;
+            let to = self.catalog.revision(destination.onto.revision).await?;
             note_move(&mut proposal.details, destination, &from, &to);
             machine = Some(Arc::clone(&to.machine));
         }
-        let plan = execution.plan_redrive(
-            machine.as_deref(),
-            proposal.correction.as_ref(),
-            self.clock.now(),
-            self.limits(),
-        );
+        let (now, limits) = (self.clock.now(), self.cluster.limits());
+        let plan = execution.plan_redrive(machine.as_deref(), proposal.correction.as_ref(), now, limits);
         let misfit_of_child = match machine.filter(|_| plan.refusal.is_none()) {
             Some(machine) => self.misfit_of_child(&plan, &machine).await?,
             None => None,
@@ -83,19 +75,21 @@ impl Engine {
     }
 
     /// An Express child starts again from the top, so it always fits.
-    async fn misfit_of_child(&self, plan: &Plan, machine: &Machine) -> Result<Option<String>, ApiError> {
+    async fn misfit_of_child(&self, plan: &Plan, machine: &Machine) -> Result<Option<String>> {
         let (mut left, now) = (CHILDREN_CHECKED_MAX, self.clock.now());
         for state in &plan.open_states {
             let (Action::ContinueMapRun(id), 1..) = (state.action, left) else { continue };
-            let Some(run) = self.map_run(id).await?.filter(|run| run.plan.child.kind == Kind::Standard)
+            let Some(run) =
+                self.rosters.map_run(id).await?.filter(|run| run.plan.child.kind == Kind::Standard)
             else {
                 continue;
             };
             for status in ChildStatus::UNSUCCESSFUL {
-                for child in self.children(id, Some(status), 0..run.started(), false, left).await? {
+                let selection = Selection { status: Some(status), positions: 0..run.started(), limit: left };
+                for child in self.rosters.children(id, &selection, false).await? {
                     left -= 1;
-                    let Some(child) = self.read_execution(child.id(id)).await? else { continue };
-                    let refusal = |onto| child.plan_redrive(onto, None, now, self.limits()).refusal;
+                    let Some(child) = self.records.read_execution(child.id(id)).await? else { continue };
+                    let refusal = |onto| child.plan_redrive(onto, None, now, self.cluster.limits()).refusal;
                     if let (None, Some(reason)) = (refusal(None), refusal(Some(machine))) {
                         return Ok(Some(format!("{reason} (in the child {})", child.start().execution_arn)));
                     }
@@ -105,14 +99,14 @@ impl Engine {
         Ok(None)
     }
 
-    async fn wire_open_state(&self, state: OpenState) -> Result<proto::OpenState, ApiError> {
+    async fn wire_open_state(&self, state: OpenState) -> Result<proto::OpenState> {
         let mut failed_children = Vec::new();
         let (action, counts, map_run_arn) = match state.action {
             Action::Rerun => (RedriveAction::Rerun, None, None),
             Action::Finish => (RedriveAction::Finish, None, None),
             Action::Continue { kept, to_run } => (RedriveAction::Continue, Some((kept, to_run)), None),
             Action::ContinueMapRun(id) => {
-                let run = self.map_run(id).await?;
+                let run = self.rosters.map_run(id).await?;
                 if let Some(run) = &run {
                     failed_children = self.failed_children(run).await?;
                 }
@@ -137,21 +131,20 @@ impl Engine {
         })
     }
 
-    async fn failed_children(&self, run: &Run) -> Result<Vec<proto::FailedChild>, ApiError> {
+    async fn failed_children(&self, run: &Run) -> Result<Vec<proto::FailedChild>> {
         let (plan, mut failed) = (&run.plan, Vec::new());
         for status in [ChildStatus::Failed, ChildStatus::TimedOut] {
             if run.counts[status].executions > 0 {
-                let started = 0..run.started();
-                failed.extend(
-                    self.children(plan.id, Some(status), started, false, FAILED_CHILDREN_LISTED_MAX).await?,
-                );
+                let (status, limit) = (Some(status), FAILED_CHILDREN_LISTED_MAX);
+                let selection = Selection { status, positions: 0..run.started(), limit };
+                failed.extend(self.rosters.children(plan.id, &selection, false).await?);
             }
         }
         failed.sort_by_key(|child| child.position);
         let listed =
             failed.iter().take(FAILED_CHILDREN_LISTED_MAX as usize).map(|child| proto::FailedChild {
                 index: child.position.into(),
-                execution_arn: child.start(self.identity(), plan.id, &plan.state, &plan.child).execution_arn,
+                execution_arn: child.start(plan).execution_arn,
             });
         Ok(listed.collect())
     }

@@ -7,15 +7,23 @@ use std::sync::Arc;
 
 use stepwell_interpreter::{Kind, Parent, Standing, Start, Status};
 use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, IncludedData};
+use stepwell_proto::proto::{self, *};
 use stepwell_proto::timestamp;
+use stepwell_runtime::{Clock, Entropy, Footprints, Hints};
+use stepwell_store::Store;
 use uuid::Uuid;
 
 use self::order::{Express, Order};
 use super::executions::describe;
+use crate::calls::HttpTraces;
+use crate::catalog::Catalog;
+use crate::cluster::Cluster;
+use crate::executions::{Executions, InMemory, NewExecution};
 use crate::express_history::Keeping;
-use crate::runtime::NewExecution;
-use crate::{ApiError, Engine, ErrorKind};
+use crate::records::Records;
+use crate::roles::Roles;
+use crate::rosters::Rosters;
+use crate::{ApiError, ErrorKind, Identity, Result, Targets};
 
 /// How long a closed execution keeps its name from being used again.
 const NAME_HELD_MS: i64 = 90 * 24 * 60 * 60 * 1000;
@@ -24,14 +32,29 @@ const NAME_HELD_MS: i64 = 90 * 24 * 60 * 60 * 1000;
 const BILLED_MEMORY_MB: i64 = 64;
 const BILLED_STEP_MS: u64 = 100;
 
-impl Engine {
-    pub async fn start_execution(
-        &self,
-        request: proto::StartExecutionRequest,
-    ) -> Result<proto::StartExecutionResponse, ApiError> {
+pub struct Starts {
+    pub clock: Arc<Clock>,
+    pub entropy: Arc<Entropy>,
+    pub footprints: Arc<Footprints>,
+    pub hints: Arc<Hints>,
+    pub http_traces: Arc<HttpTraces>,
+    pub identity: Arc<Identity>,
+    pub store: Arc<dyn Store>,
+    pub targets: Arc<dyn Targets>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub executions: Arc<Executions>,
+    pub in_memory: Arc<InMemory>,
+    pub records: Arc<Records>,
+    pub roles: Arc<Roles>,
+    pub rosters: Arc<Rosters>,
+}
+
+impl Starts {
+    pub async fn start_execution(&self, request: StartExecutionRequest) -> Result<StartExecutionResponse> {
         let order = self.read_order(&request, Express::Asynchronous)?;
         let start = self.start_durably(&order, self.plan(&order).await?).await?;
-        Ok(proto::StartExecutionResponse {
+        Ok(StartExecutionResponse {
             execution_arn: start.execution_arn.clone(),
             start_date: Some(timestamp(start.started_at)),
         })
@@ -39,42 +62,42 @@ impl Engine {
 
     /// StartExecution on behalf of a parent's task. The child takes `id`. If an execution with that id
     /// exists, this is a repeat, and gives that execution's start whatever has happened since.
-    pub(crate) async fn start_child(
+    pub async fn start_child(
         &self,
-        request: proto::StartExecutionRequest,
+        request: StartExecutionRequest,
         id: Uuid,
         parent: Parent,
-    ) -> Result<Arc<Start>, ApiError> {
+    ) -> Result<Arc<Start>> {
+        request.check_limits_within(self.cluster.limits().payload_bytes)?;
         let order = self.read_order(&request, Express::Asynchronous)?.for_child(id, parent);
         match async { self.start_durably(&order, self.plan(&order).await?).await }.await {
-            Err(refusal) => self.describe(id).await?.map(|child| child.start).ok_or(refusal),
+            Err(refusal) => self.records.describe(id).await?.map(|child| child.start).ok_or(refusal),
             started => started,
         }
     }
 
     pub async fn start_sync_execution(
         &self,
-        request: proto::StartSyncExecutionRequest,
-    ) -> Result<proto::StartSyncExecutionResponse, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
+        request: StartSyncExecutionRequest,
+    ) -> Result<StartSyncExecutionResponse> {
         let (included_data, keeps_history) = (request.included_data(), request.keep_history());
-        let proto::StartSyncExecutionRequest { state_machine_arn, name, input, trace_header, .. } = request;
-        let request = proto::StartExecutionRequest { state_machine_arn, name, input, trace_header };
+        let StartSyncExecutionRequest { state_machine_arn, name, input, trace_header, .. } = request;
+        let request = StartExecutionRequest { state_machine_arn, name, input, trace_header };
         let order = self.read_order(&request, Express::Required)?;
         let mut new = self.plan(&order).await?;
         if keeps_history {
-            self.require_format(2, "keepHistory").await?;
+            self.cluster.require_format(2, "keepHistory").await?;
             new.keeping = Some(Keeping::Asked);
         }
         let start = Arc::clone(&new.start);
-        let standing = self.run_synchronously(new).await?;
+        let standing = self.in_memory.run_synchronously(new).await?;
 
         let duration_ms = standing.stopped_at.map_or(0, |stopped_at| stopped_at.abs_diff(start.started_at));
         // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
         let billed_ms =
             duration_ms.saturating_sub(BILLED_STEP_MS / 2).max(1).next_multiple_of(BILLED_STEP_MS);
-        let described = describe(&start, standing, included_data, self.clock.now(), self.limits());
-        Ok(proto::StartSyncExecutionResponse {
+        let described = describe(&start, standing, included_data, self.clock.now(), self.cluster.limits());
+        Ok(StartSyncExecutionResponse {
             execution_arn: described.execution_arn,
             state_machine_arn: described.state_machine_arn,
             name: described.name,
@@ -97,40 +120,34 @@ impl Engine {
     }
 
     /// An Express machine runs as it does for StartSyncExecution.
-    pub async fn run_execution(
-        &self,
-        request: proto::RunExecutionRequest,
-    ) -> Result<proto::RunExecutionResponse, ApiError> {
-        let proto::RunExecutionRequest { state_machine_arn, name, input, trace_header } = request;
-        let request = proto::StartExecutionRequest { state_machine_arn, name, input, trace_header };
+    pub async fn run_execution(&self, request: RunExecutionRequest) -> Result<RunExecutionResponse> {
+        let RunExecutionRequest { state_machine_arn, name, input, trace_header } = request;
+        let request = StartExecutionRequest { state_machine_arn, name, input, trace_header };
         let order = self.read_order(&request, Express::Synchronous)?;
         let new = self.plan(&order).await?;
         let (start, standing) = if new.start.kind == Kind::Standard {
             self.run_durably(&order, new).await?
         } else {
-            (Arc::clone(&new.start), self.run_synchronously(new).await?)
+            (Arc::clone(&new.start), self.in_memory.run_synchronously(new).await?)
         };
-        let execution = describe(&start, standing, IncludedData::AllData, self.clock.now(), self.limits());
-        Ok(proto::RunExecutionResponse { execution: Some(execution) })
+        let execution =
+            describe(&start, standing, IncludedData::AllData, self.clock.now(), self.cluster.limits());
+        Ok(RunExecutionResponse { execution: Some(execution) })
     }
 
-    async fn run_durably(
-        &self,
-        order: &Order<'_>,
-        new: NewExecution,
-    ) -> Result<(Arc<Start>, Standing), ApiError> {
-        let watch = self.watch(order.id);
+    async fn run_durably(&self, order: &Order<'_>, new: NewExecution) -> Result<(Arc<Start>, Standing)> {
+        let watch = self.hints.watch(order.id);
         let start = self.start_durably(order, new).await?;
         // A repeat joins an earlier execution. Should that close just now, polling finds it.
-        let watch = if start.id == order.id { watch } else { self.watch(start.id) };
-        Ok((start, self.until_closed(watch).await?))
+        let watch = if start.id == order.id { watch } else { self.hints.watch(start.id) };
+        Ok((start, self.records.until_closed(watch).await?))
     }
 
     /// Gives the start of the new execution, or of the running one that the order repeats.
-    async fn start_durably(&self, order: &Order<'_>, mut new: NewExecution) -> Result<Arc<Start>, ApiError> {
+    async fn start_durably(&self, order: &Order<'_>, mut new: NewExecution) -> Result<Arc<Start>> {
         loop {
             let (start, machine) = (Arc::clone(&new.start), new.origin.machine);
-            if self.start(new).await? {
+            if self.executions.start(new).await? {
                 return Ok(start);
             }
             if let Some(earlier) = self.holder_of_name(&start, machine).await? {
@@ -145,17 +162,17 @@ impl Engine {
     }
 
     /// The earlier execution that `start` repeats; or `None` if its name is free, or has now been freed.
-    async fn holder_of_name(&self, start: &Start, machine: Uuid) -> Result<Option<Arc<Start>>, ApiError> {
+    async fn holder_of_name(&self, start: &Start, machine: Uuid) -> Result<Option<Arc<Start>>> {
         let Some(record) = self.store.execution(&start.machine_name, &start.name).await? else {
             return Ok(None);
         };
         let has_lapsed =
             |stopped_at| record.machine != machine || start.started_at - stopped_at >= NAME_HELD_MS;
         if record.summary.stopped_at.is_some_and(has_lapsed) {
-            self.purge(&[record]).await?;
+            self.rosters.purge(&[record]).await?;
             return Ok(None);
         }
-        let Some(earlier) = self.describe(record.id).await? else { return Ok(None) };
+        let Some(earlier) = self.records.describe(record.id).await? else { return Ok(None) };
         // An execution reports its end to one parent only, so a second cannot wait for it.
         let can_join = start.waiting_parent().is_none()
             && record.machine == machine

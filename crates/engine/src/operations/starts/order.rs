@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use stepwell_interpreter::{Kind, Parent, Start};
 use stepwell_json::Payload;
-use stepwell_proto::limits::{Limited, Violations};
-use stepwell_proto::proto::StartExecutionRequest;
+use stepwell_proto::limits::Violations;
+use stepwell_proto::proto::*;
 use uuid::Uuid;
 
+use super::Starts;
 use crate::catalog::{MachineDocument, Stored};
-use crate::operations::machines::{no_such_machine, refuse_if_deleting, type_not_supported};
-use crate::operations::payloads;
-use crate::runtime::{NewExecution, read_traceparent};
-use crate::{ApiError, Caller, Engine, MachineArn, Qualifier, check_name};
+use crate::error::no_such_machine;
+use crate::executions::NewExecution;
+use crate::operations::machines::{refuse_if_deleting, type_not_supported};
+use crate::payloads::lighten;
+use crate::reporting::read_traceparent;
+use crate::{ApiError, Caller, MachineArn, Qualifier, Result, check_name, payloads};
 
 /// A request to start, checked as far as it can be without the machine.
 pub struct Order<'a> {
@@ -43,13 +46,12 @@ impl Order<'_> {
     }
 }
 
-impl Engine {
+impl Starts {
     pub(super) fn read_order<'a>(
         &self,
         request: &'a StartExecutionRequest,
         express: Express,
-    ) -> Result<Order<'a>, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
+    ) -> Result<Order<'a>> {
         if !request.trace_header().is_ascii() {
             return Err(Violations::of_pattern("traceHeader", request.trace_header(), r"\p{ASCII}*").into());
         }
@@ -64,10 +66,10 @@ impl Engine {
         Ok(Order {
             id: self.entropy.ordered_uuid(self.clock.now()),
             arn,
-            machine: self.identity().parse_machine(arn)?,
+            machine: self.identity.parse_machine(arn)?,
             test_case,
             name,
-            input: self.footprints.lighten(payloads::input(request.input.as_deref())?),
+            input: lighten(&self.footprints, payloads::input(request.input.as_deref())?),
             trace_header: request.trace_header.as_deref(),
             express,
             parent: None,
@@ -75,24 +77,23 @@ impl Engine {
     }
 
     /// Tries this node's copy of the machine first. A Standard start checks that copy in its commit.
-    pub(super) async fn plan(&self, order: &Order<'_>) -> Result<NewExecution, ApiError> {
-        let cached =
-            self.cached_document(order.machine.name).await?.ok_or_else(|| no_such_machine(order.arn))?;
+    pub(super) async fn plan(&self, order: &Order<'_>) -> Result<NewExecution> {
+        let cached = self
+            .catalog
+            .cached_document(order.machine.name)
+            .await?
+            .ok_or_else(|| no_such_machine(order.arn))?;
         match self.plan_from(&cached, order).await {
             Err(_) => Box::pin(self.plan_afresh(order)).await,
             planned => planned,
         }
     }
 
-    pub(super) async fn plan_afresh(&self, order: &Order<'_>) -> Result<NewExecution, ApiError> {
-        self.plan_from(&*self.machine(order.machine.name, order.arn).await?, order).await
+    pub(super) async fn plan_afresh(&self, order: &Order<'_>) -> Result<NewExecution> {
+        self.plan_from(&*self.catalog.machine(order.machine.name, order.arn).await?, order).await
     }
 
-    async fn plan_from(
-        &self,
-        machine: &Stored<MachineDocument>,
-        order: &Order<'_>,
-    ) -> Result<NewExecution, ApiError> {
+    async fn plan_from(&self, machine: &Stored<MachineDocument>, order: &Order<'_>) -> Result<NewExecution> {
         refuse_if_deleting(machine, order.arn)?;
         let kind = match (machine.is_express, order.express) {
             (false, Express::Required) => return Err(type_not_supported()),
@@ -108,8 +109,8 @@ impl Engine {
         let (revision, version, alias) = self
             .choose_revision(machine, order.machine.qualifier)
             .ok_or_else(|| no_such_machine(order.arn))?;
-        let revision = self.revision(revision).await?;
-        let identity = self.identity();
+        let revision = self.catalog.revision(revision).await?;
+        let identity = &self.identity;
         let start = Start {
             id: order.id,
             kind,

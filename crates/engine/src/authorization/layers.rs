@@ -1,0 +1,106 @@
+//! The tower layers that an operation passes through. [`Authority::perform`] has their order.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use stepwell_access::{Need, Record};
+use stepwell_interpreter::Start;
+use stepwell_proto::proto::{StartBulkJobResponse, StartExecutionResponse};
+use tower::Service;
+
+use super::Authority;
+use super::rules::{Effect, Rule};
+use crate::caller::{Requester, VIEWER};
+use crate::layer::like_inner;
+use crate::{ApiError, Result};
+
+/// A request on its way to its operation.
+pub struct Attempt<'a, Request> {
+    pub requester: &'a Requester,
+    pub operation: &'static str,
+    pub request: Request,
+    pub rule: fn(&Request) -> &dyn Rule,
+    /// What the audit log shows of it. Set by [`Authorize`].
+    pub subject: Option<Need>,
+}
+
+pub type Answering<'a, Reply> = BoxFuture<'a, Result<Reply>>;
+
+/// Refuses a request that its requester may not make, and keeps from the reply what they may not see.
+#[derive(Clone)]
+pub struct Authorize<'a, S> {
+    pub authority: &'a Authority,
+    pub inner: S,
+}
+
+impl<'a, Request: Send + 'a, Reply: Any + Send, S> Service<Attempt<'a, Request>> for Authorize<'a, S>
+where
+    S: Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>,
+    S: Clone + Send + 'a,
+{
+    like_inner!('a);
+
+    fn call(&mut self, mut attempt: Attempt<'a, Request>) -> Self::Future {
+        let (Self { authority, mut inner }, requester) = (self.clone(), attempt.requester);
+        Box::pin(async move {
+            attempt.subject =
+                authority.examine(requester, attempt.operation, (attempt.rule)(&attempt.request)).await?;
+            let running: Answering<'a, Reply> = inner.call(attempt);
+            let mut reply: Reply = VIEWER.scope(requester.principal.clone(), running).await?;
+            authority.hide_from(requester, &mut reply).await?;
+            Ok(reply)
+        })
+    }
+}
+
+/// Writes a change to the audit log, with its outcome unless that may be hours away.
+#[derive(Clone)]
+pub struct Audit<S> {
+    pub inner: S,
+}
+
+/// Writes its record when it is dropped, so that a caller who leaves is in the log too.
+struct Entry<'a>(&'a Requester, Option<Record>);
+
+impl Drop for Entry<'_> {
+    fn drop(&mut self) {
+        self.1.take().into_iter().for_each(|record| self.0.access.audit.add(record));
+    }
+}
+
+impl<'a, Request, Reply: Any + Send, S> Service<Attempt<'a, Request>> for Audit<S>
+where
+    S: Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>,
+{
+    like_inner!('a);
+
+    fn call(&mut self, attempt: Attempt<'a, Request>) -> Self::Future {
+        let (requester, effect) = (attempt.requester, (attempt.rule)(&attempt.request).effect());
+        let subject = attempt.subject.as_ref().filter(|_| !matches!(effect, Effect::None));
+        let mut entry = Entry(requester, subject.map(|need| requester.record(attempt.operation).about(need)));
+        if let Some(mut record) = entry.1.take_if(|_| matches!(effect, Effect::LongChange)) {
+            record.outcome = "allowed";
+            requester.access.audit.add(record);
+        }
+        let running: Answering<'a, Reply> = self.inner.call(attempt);
+        Box::pin(async move {
+            let (mut entry, answer) = (entry, running.await);
+            match (&mut entry.1, &answer) {
+                (Some(record), Ok(reply)) => (record.outcome, record.started) = ("ok", started_by(reply)),
+                (Some(record), Err(error)) => {
+                    (record.outcome, record.reason) = ("error", Some(error.kind.to_string()))
+                }
+                (None, _) => {}
+            }
+            answer
+        })
+    }
+}
+
+fn started_by(reply: &dyn Any) -> Option<String> {
+    let bulk_job = || Some(&reply.downcast_ref::<StartBulkJobResponse>()?.job.as_ref()?.job_id);
+    let child = || reply.downcast_ref::<Arc<Start>>().map(|child| &child.execution_arn);
+    let execution = reply.downcast_ref::<StartExecutionResponse>().map(|reply| &reply.execution_arn);
+    execution.or_else(child).or_else(bulk_job).cloned()
+}

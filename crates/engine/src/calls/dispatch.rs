@@ -1,0 +1,181 @@
+//! Sending a task's call, and polling the job that it started.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use stepwell_access::Access;
+use stepwell_integrations::{OperationError, Outcome, OwnCall, in_doubt, is_http_task};
+use stepwell_interpreter::{Call, CallOutcome, Failure, Job, Start, Stimulus};
+use stepwell_runtime::{Clock, Footprints, Lifecycle};
+use tokio::sync::oneshot;
+use tower::{Service, ServiceBuilder};
+
+use super::lanes::{Lanes, Permit, beside};
+use super::layers::{CheckRole, Limit, Measure, Mock, Outbound, outcome_of, request_for};
+use super::owed::{Errand, OwedCalls};
+use super::own::OwnCalls;
+use super::task_kind::TaskKind;
+use super::traces::HttpTraces;
+use crate::caller::Requester;
+use crate::cluster::Cluster;
+use crate::payloads::lighten;
+use crate::queues::{QueueKind, Traffic, queue_of};
+use crate::reporting::{Breakdown, Metrics, Spans};
+use crate::roles::permissions_of;
+use crate::{Caller, Targets};
+
+pub struct Dispatcher {
+    pub access: Arc<Access>,
+    pub breakdown: Arc<Breakdown>,
+    pub clock: Arc<Clock>,
+    pub footprints: Arc<Footprints>,
+    pub http_traces: Arc<HttpTraces>,
+    pub lanes: Arc<Lanes>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub metrics: Arc<Metrics>,
+    pub targets: Arc<dyn Targets>,
+    pub traffic: Arc<Traffic>,
+    pub cluster: Arc<Cluster>,
+    pub owed: Arc<OwedCalls>,
+    pub own: Arc<OwnCalls>,
+    pub spans: Arc<Spans>,
+}
+
+/// What a call takes with it, since it may outlive its execution.
+pub struct Departure {
+    pub permit: Option<Permit>,
+    pub depth: usize,
+    pub reply: oneshot::Sender<CallOutcome>,
+    /// Gets a value once a turn has recorded the outcome, and closes if the task ends without it.
+    pub fate: oneshot::Receiver<()>,
+}
+
+impl Dispatcher {
+    pub(super) fn send(self: &Arc<Self>, start: &Arc<Start>, call: Call, departure: Departure) {
+        self.run_on(Arc::clone(self).make_call(Arc::clone(start), call, departure));
+    }
+
+    /// For a job whose cancellation no turn has committed.
+    pub(super) fn cancel_job(&self, start: &Arc<Start>, Job { call, response, .. }: Job) {
+        let (owed, start) = (Arc::clone(&self.owed), Arc::clone(start));
+        self.run_on(async move { owed.cancel_job(&start, &call, response).await });
+    }
+
+    fn run_on(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.lifecycle.spawn(self.lifecycle.under_way.track_future(work));
+    }
+
+    async fn make_call(self: Arc<Self>, start: Arc<Start>, call: Call, departure: Departure) {
+        let Departure { permit, depth, reply, mut fate } = departure;
+        let starts_job = TaskKind::of(&call.resource) == TaskKind::Job;
+        // Until a turn has the response, the job may yet need cancelling.
+        let _debt = self.owed.expect(starts_job.into());
+        let (kind, name) = queue_of(&call);
+        let running = self.traffic.begin_call(kind, name, self.clock.now());
+        let must_finish = |call: &Call| starts_job || self.lanes.route(call, depth).concurrency.is_some();
+        let record = |call: &Call, has_failed, duration| {
+            self.metrics.time_call(&call.resource, has_failed, duration);
+            // An event is only stored here, and is timed when it is delivered.
+            if kind == QueueKind::Function && !self.targets.is_event(&call.resource, &call.parameters) {
+                self.breakdown.time_call(name, has_failed, duration);
+            }
+        };
+        let payload_bytes_max = self.cluster.limits().payload_bytes;
+        let sending = ServiceBuilder::new()
+            .layer_fn(|inner| Limit { stragglers: &self.lanes.stragglers, must_finish: &must_finish, inner })
+            .layer_fn(|inner| Measure { record: &record, inner })
+            .layer_fn(|inner| Mock { targets: &*self.targets, payload_bytes_max, inner })
+            .layer_fn(|inner| CheckRole { access: &self.access, inner })
+            .service_fn(|outbound| self.perform_call(outbound, depth).map(Ok).boxed())
+            .call(Outbound {
+                start: &start,
+                call: &call,
+                permit,
+                abandonment: Some(&mut fate),
+                permissions: None,
+            });
+        let Ok(outcome) = sending.await else { return };
+        drop(running);
+        let (job, outcome) = match outcome {
+            CallOutcome::Returned(response) => (
+                starts_job.then(|| response.clone()),
+                CallOutcome::Returned(lighten(&self.footprints, response)),
+            ),
+            outcome => (None, outcome),
+        };
+        _ = reply.send(outcome);
+        // The interpreter cancels a job whose response it has recorded. Of any other, only this node knows.
+        if let Some(response) = job
+            && (fate.is_terminated() || fate.await.is_err())
+            && !self.lifecycle.stopped.is_cancelled()
+        {
+            Box::pin(self.owed.cancel_job(&start, &call, response)).await;
+        }
+    }
+
+    async fn perform_call(
+        &self,
+        Outbound { start, call, permissions, .. }: Outbound<'_>,
+        depth: usize,
+    ) -> CallOutcome {
+        let caller = Caller { traceparent: self.spans.traceparent(start, call.visit), ..Caller::default() };
+        if TaskKind::of(&call.resource) == TaskKind::Child {
+            let requester = Requester::for_task(&self.access, start, permissions);
+            return Box::pin(caller.scope(self.own.call_child(start, call, requester))).await;
+        }
+        let mut request = request_for(start, call.clone(), permissions, self.cluster.limits());
+        request.traceparent.clone_from(&caller.traceparent);
+        if is_http_task(&request.resource) {
+            request.trace = self.http_traces.of(start.id);
+        }
+        if let Some(own_call) =
+            self.targets.is_own_call(&call.resource).then(|| OwnCall::new(&request)).flatten()
+        {
+            let requester = Requester::for_task(&self.access, start, request.permissions.clone());
+            return outcome_of(
+                Box::pin(caller.scope(self.own.answer_call(own_call, requester, depth))).await,
+            );
+        }
+        let outcome = outcome_of(self.targets.call(request).await);
+        if matches!(outcome, CallOutcome::Returned(_))
+            && self.targets.is_event(&call.resource, &call.parameters)
+            && let Err(OperationError { code, message }) =
+                Box::pin(self.owed.owe(Errand::Event { traceparent: caller.traceparent }, start, call)).await
+        {
+            return CallOutcome::Failed(Failure::new(
+                code.as_deref().unwrap_or("Lambda.ServiceException"),
+                message,
+            ));
+        }
+        outcome
+    }
+
+    /// What becomes of a call that a node which is gone had started.
+    pub fn resolve_doubt(&self, start: &Start, call: &Call) -> Stimulus {
+        let is_mocked = || self.targets.mocked(start, call, self.cluster.limits().payload_bytes).is_some();
+        if self.lanes.route(call, 0).idempotent || is_mocked() {
+            Stimulus::Resend { attempt: call.attempt }
+        } else {
+            Stimulus::CallEnded { attempt: call.attempt, outcome: outcome_of(in_doubt(&call.resource)) }
+        }
+    }
+
+    /// Gives the job's end, if it has ended. The next poll is on a durable timer already, so this one is
+    /// skipped on an API node or if its lane is full, and keeps no execution in memory.
+    pub async fn poll_job(&self, start: &Start, Job { call, response, age }: Job) -> Option<Stimulus> {
+        let lane = self.lanes.of(&beside(&self.lanes.route(&call, 0), "polls"));
+        let (_permit, attempt) = (lane.try_enter().filter(|_| self.lifecycle.is_worker)?, call.attempt);
+        let result = match permissions_of(&self.access, start, &call) {
+            Ok(permissions) => {
+                let request = request_for(start, call, permissions, self.cluster.limits());
+                match self.targets.poll_job(&request, &response, age).await? {
+                    Outcome::Returned(description) => Ok(description),
+                    Outcome::Failed { error, cause } => Err(Failure { error: Some(error), cause }),
+                    Outcome::Unusable(reason) => Err(Failure::new("States.TaskFailed", reason)),
+                }
+            }
+            Err(denial) => Err(denial),
+        };
+        Some(Stimulus::JobEnded { attempt, result })
+    }
+}

@@ -1,0 +1,150 @@
+//! One execution's calls on this node: permits, the calls that are out, and their outcomes.
+
+mod dispatch;
+mod lanes;
+pub mod layers;
+mod owed;
+mod own;
+mod task_kind;
+mod traces;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use stepwell_interpreter::{AttemptId, Call, CallOutcome, Effect, Start, Stimulus};
+use tokio::sync::oneshot;
+
+use self::dispatch::Departure;
+pub use self::dispatch::Dispatcher;
+pub use self::lanes::Lanes;
+use self::lanes::Permit;
+pub use self::owed::{Debt, OwedCalls};
+pub use self::own::{OwnCalls, OwnOperations, call_depth};
+pub use self::task_kind::{TaskKind, parent_waits};
+pub use self::traces::HttpTraces;
+
+#[derive(Default)]
+pub struct Calls {
+    /// How many tasks on this node wait, one for the next, for this execution.
+    depth: usize,
+    /// A sender tells its call that the outcome is on record. Dropping it abandons the call.
+    out: BTreeMap<AttemptId, oneshot::Sender<()>>,
+    /// Given to calls in a turn that is not committed yet.
+    reserved: BTreeMap<AttemptId, Permit>,
+    /// Obtained by waiting, for the next turn.
+    granted: BTreeMap<Arc<str>, Permit>,
+    awaited_lanes: BTreeSet<Arc<str>>,
+    news: FuturesUnordered<BoxFuture<'static, News>>,
+}
+
+enum News {
+    Ended(AttemptId, CallOutcome),
+    Granted(Arc<str>, Option<Permit>),
+}
+
+impl Calls {
+    pub fn at_depth(depth: usize) -> Self {
+        Self { depth, ..Self::default() }
+    }
+
+    /// Counts a call whose outcome has arrived, until [`Calls::settle`].
+    pub fn is_out(&self, attempt: AttemptId) -> bool {
+        self.out.contains_key(&attempt)
+    }
+
+    pub fn out_count(&self) -> usize {
+        self.out.len()
+    }
+
+    /// Takes what a turn made of a call's outcome, once that turn has happened for good.
+    pub fn settle(&mut self, attempt: AttemptId, is_recorded: bool) {
+        if let Some(recorded) = self.out.remove(&attempt).filter(|_| is_recorded) {
+            _ = recorded.send(());
+        }
+    }
+
+    pub fn keep_only(&mut self, wanted: &BTreeSet<AttemptId>) {
+        self.out.retain(|attempt, _| wanted.contains(attempt));
+    }
+
+    pub fn reserve(&mut self, lanes: &Lanes, call: &Call) -> bool {
+        let route = lanes.route(call, self.depth);
+        let permit = self.granted.remove(&route.lane).or_else(|| lanes.of(&route).try_enter());
+        permit.map(|permit| self.reserved.insert(call.attempt, permit)).is_some()
+    }
+
+    /// Gives back the permits that a turn left unused, or took and then lost.
+    pub fn release_unused(&mut self) {
+        self.reserved.clear();
+        self.granted.clear();
+    }
+
+    /// Queues for the lanes of `unsent`. Returns false, and does not queue, if a lane's queue is
+    /// full and the execution `can_leave` memory instead.
+    pub fn await_lanes(&mut self, lanes: &Lanes, unsent: &[Call], can_leave: bool) -> bool {
+        let mut is_queued = false;
+        for route in unsent.iter().map(|call| lanes.route(call, self.depth)) {
+            if !self.awaited_lanes.contains(&route.lane) {
+                let lane = lanes.of(&route);
+                let place = lane.queue_place();
+                if place.is_none() && can_leave {
+                    continue;
+                }
+                self.awaited_lanes.insert(Arc::clone(&route.lane));
+                self.news.push(Box::pin(async move {
+                    let _place = place;
+                    News::Granted(route.lane, lane.enter().await)
+                }));
+            }
+            is_queued = true;
+        }
+        is_queued
+    }
+
+    /// Carries out what a committed turn says about calls.
+    pub fn apply(&mut self, dispatcher: &Arc<Dispatcher>, start: &Arc<Start>, effects: Vec<Effect>) {
+        for effect in effects {
+            match effect {
+                Effect::Call(call) => self.send(dispatcher, start, call),
+                Effect::CancelJob(job) => dispatcher.cancel_job(start, job),
+                Effect::Abandon { attempt, .. } => _ = self.out.remove(&attempt),
+                _ => {}
+            }
+        }
+        self.release_unused();
+    }
+
+    fn send(&mut self, dispatcher: &Arc<Dispatcher>, start: &Arc<Start>, call: Call) {
+        let attempt = call.attempt;
+        let ((recorded, fate), (reply, outcome)) = (oneshot::channel(), oneshot::channel());
+        self.out.insert(attempt, recorded);
+        let departure = Departure { permit: self.reserved.remove(&attempt), depth: self.depth, reply, fate };
+        dispatcher.send(start, call, departure);
+        self.news.push(Box::pin(outcome.map(move |outcome| {
+            let fault = |_| CallOutcome::Unusable("Stepwell failed while it made the call".into());
+            News::Ended(attempt, outcome.unwrap_or_else(fault))
+        })));
+    }
+
+    /// The next outcome, or `None` when a permit has come. Never returns if nothing is awaited.
+    pub async fn next(&mut self) -> Option<Stimulus> {
+        loop {
+            match self.news.next().await {
+                Some(News::Ended(attempt, outcome)) => {
+                    if self.is_out(attempt) {
+                        return Some(Stimulus::CallEnded { attempt, outcome });
+                    }
+                }
+                Some(News::Granted(lane, permit)) => {
+                    self.awaited_lanes.remove(&lane);
+                    self.granted.extend(permit.map(|permit| (lane, permit)));
+                    return None;
+                }
+                None => std::future::pending().await,
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The composition root: [`Engine`] builds the parts, starts and stops them, and hands each operation to one.
+
+mod gauges;
+mod operations;
+mod parts;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join;
+use stepwell_interpreter::SizeLimits;
+use stepwell_runtime::{Host, Measure, to_bytes};
+use stepwell_store::{ClusterRecord, FORMAT, Signals, Store};
+use tokio::time::timeout;
+
+use self::parts::Parts;
+use crate::catalog::CATALOG_TOPIC;
+use crate::queues::ACTIVITY_TOPIC;
+use crate::{Config, Identity, JoinError, Result, Targets};
+
+/// For a stopping node's last histories, insights and report, which are not worth waiting out the database.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A handle on a running node.
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+impl Engine {
+    /// Takes a lease, and starts the node's background work. Without `signals`, nodes learn of each
+    /// other's work by polling alone.
+    pub async fn launch(
+        config: Config,
+        store: Arc<dyn Store>,
+        signals: Option<Arc<dyn Signals>>,
+        targets: Arc<dyn Targets>,
+    ) -> Result<Self, JoinError> {
+        let (parts, kinds) = Parts::new(config, store, targets);
+        let engine = Self(Arc::new(parts));
+        let (Parts { runtime, cluster, own, nodes, .. }, root) = (&*engine.0, Arc::new(engine.clone()));
+        cluster.record_settings().await?;
+        runtime.join(&engine).await?;
+        if !cluster.may_write_format(FORMAT) {
+            cluster.raise_version().await?;
+        }
+        // So that a node which is killed at once is still listed as lost. Upkeep tries again if this fails.
+        _ = nodes.report_now(false).await;
+        _ = own.operations.set(Arc::downgrade(&root) as _);
+        runtime.run(root, kinds, signals);
+        upkeep::start(&engine.0);
+        gauges::register(&engine.0);
+        Ok(engine)
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    /// The cluster's, as of this node's last heartbeat.
+    pub fn limits(&self) -> SizeLimits {
+        self.0.cluster.limits()
+    }
+
+    /// Whether the node can write to its database, and is not stopping.
+    pub fn is_ready(&self) -> bool {
+        self.0.runtime.is_ready()
+    }
+
+    /// For a node that has always been alone on its store: whether an event or a cancellation is still to be sent.
+    pub fn owes_calls(&self) -> bool {
+        *self.0.owed.balance.borrow() > 0
+    }
+
+    /// Returns once [`Self::owes_calls`] is false.
+    pub async fn until_nothing_is_owed(&self) {
+        _ = self.0.owed.balance.subscribe().wait_for(|balance| *balance <= 0).await;
+    }
+
+    /// Stops starting calls and claiming work, ends long polls, and waits for the calls that are
+    /// out. Requests are still served.
+    pub async fn drain(&self) {
+        self.0.runtime.lifecycle.drain().await
+    }
+
+    /// For a node that stops: returns a short while after its last call.
+    pub async fn until_idle(&self) {
+        self.0.runtime.lifecycle.until_idle().await
+    }
+
+    /// Waits for the calls that are out, then hands what is left to other nodes. Returns how many
+    /// entities were still busy when `patience` ran out.
+    pub async fn stop(&self, patience: Duration) -> usize {
+        let Parts { runtime, logs, history_room, nodes, insights, .. } = &*self.0;
+        runtime.finish(patience).await;
+        logs.flush(patience).await;
+        history_room.writes.close();
+        _ = timeout(patience.min(LAST_WORDS_PATIENCE), history_room.writes.wait()).await;
+        let unfinished = runtime.entities.count();
+        self.halt();
+        _ = timeout(LAST_WORDS_PATIENCE, join(nodes.report_now(true), insights.store_changes())).await;
+        runtime.lease.retire().await;
+        unfinished
+    }
+
+    /// Drops all of the node's work where it stands, as a crash would.
+    pub fn halt(&self) {
+        self.0.runtime.lifecycle.halt();
+    }
+}
+
+impl Host for Engine {
+    fn describe_node(&self) -> Vec<u8> {
+        to_bytes(&self.0.cluster.description())
+    }
+
+    fn learn(&self, record: &ClusterRecord) {
+        self.0.cluster.learn(record);
+    }
+
+    fn hear(&self, topic: &str, subject: &str) {
+        match topic {
+            CATALOG_TOPIC => self.0.catalog.forget_documents(),
+            ACTIVITY_TOPIC => self.0.arrivals.wake_one(subject),
+            _ => {}
+        }
+    }
+
+    fn measure(&self, measure: Measure) {
+        self.0.metrics.record(measure);
+    }
+}

@@ -1,0 +1,144 @@
+//! Which part answers each operation. [`Engine`] has a method for every one, which checks the request against the
+//! limits in the proto files and passes it to the part's method of the same name.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use serde::Serialize;
+use stepwell_interpreter::{Parent, Start};
+use stepwell_json::Value;
+use stepwell_proto::limits::Limited;
+use stepwell_proto::proto::*;
+use uuid::Uuid;
+
+use super::Engine;
+use super::parts::Parts;
+use crate::authorization::{Authority, Rule};
+use crate::caller::Requester;
+use crate::calls::OwnOperations;
+use crate::operations::{
+    Activities, BulkJobs, Descriptions, Histories, Machines, Overview, Redrives, Searches, Starts, Stops,
+};
+use crate::{ApiError, ErrorKind, Result};
+
+macro_rules! answered_by {
+    ($($part:ident: $type:ty = $($operation:ident),*;)*) => {
+        impl Parts {
+            $($(fn $operation(&self) -> &Arc<$type> {
+                &self.$part
+            })*)*
+        }
+    };
+}
+
+answered_by! {
+    machines: Machines = create_state_machine, update_state_machine, delete_state_machine, describe_state_machine,
+        describe_state_machine_for_execution, list_state_machines, validate_state_machine_definition,
+        check_definition, publish_state_machine_version, delete_state_machine_version, list_state_machine_versions,
+        create_state_machine_alias, update_state_machine_alias, delete_state_machine_alias,
+        describe_state_machine_alias, list_state_machine_aliases, tag_resource, untag_resource,
+        list_tags_for_resource;
+    activities: Activities = create_activity, delete_activity, describe_activity, list_activities, get_activity_task,
+        send_task_success, send_task_failure, send_task_heartbeat;
+    starts: Starts = start_execution, start_sync_execution, run_execution, test_state;
+    descriptions: Descriptions = describe_execution, list_executions, describe_map_run, list_map_runs, update_map_run;
+    histories: Histories = get_execution_history, poll_execution_history, describe_state_visit;
+    searches: Searches = search_executions, describe_insights;
+    redrives: Redrives = redrive_execution, plan_redrive, redrive_onto_fix;
+    stops: Stops = stop_execution, list_quarantined_executions, resume_quarantined_execution,
+        stop_quarantined_execution;
+    bulk_jobs: BulkJobs = plan_bulk_job, start_bulk_job, describe_bulk_job, list_bulk_jobs, cancel_bulk_job;
+    overview: Overview = describe_caller, describe_cluster, list_queues, update_cluster_settings;
+}
+
+macro_rules! define_operations {
+    ($($target:literal => $method:ident($request:ty) -> $response:ty;)*) => {
+        impl Engine {
+            $(pub async fn $method(&self, request: $request) -> Result<$response> {
+                request.check_limits_within(self.limits().payload_bytes)?;
+                self.0.$method().$method(request).await
+            })*
+
+            async fn answer_json(&self, requester: &Requester, target: &str, body: &str) -> Result<Value> {
+                let invalid = |error: serde_json::Error| ApiError::validation(error.to_string());
+                match target {
+                    $($target => {
+                        let request: $request = serde_json::from_str(body).map_err(invalid)?;
+                        written(&Box::pin(self.perform(requester, $target, request, |request| self.$method(request))).await?)
+                    })*
+                    _ => Err(ApiError::new(ErrorKind::UnknownOperationException, format!("Unknown operation: '{target}'"))),
+                }
+            }
+        }
+    };
+}
+
+stepwell_proto::with_operations!(define_operations);
+
+fn written(response: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(response).map(Value::from).map_err(ApiError::internal)
+}
+
+impl Engine {
+    /// The stream ends once the execution is closed and every event has been given.
+    pub async fn watch_execution(
+        &self,
+        request: WatchExecutionRequest,
+    ) -> Result<BoxStream<'static, Result<WatchExecutionResponse>>> {
+        request.check_limits()?;
+        self.0.histories.watch_execution(request).await
+    }
+
+    pub fn serve_activity(
+        &self,
+        requests: BoxStream<'static, Result<ServeActivityRequest>>,
+    ) -> BoxStream<'static, Result<ServeActivityResponse>> {
+        self.0.activities.serve_activity(requests)
+    }
+
+    pub fn authority(&self) -> &Authority {
+        &self.0.authority
+    }
+
+    /// Runs an operation if its requester may. `target` is its name, with or without its service's.
+    pub async fn perform<
+        Request: Rule + Send,
+        Reply: Any + Send,
+        Answer: Future<Output = Result<Reply>> + Send,
+    >(
+        &self,
+        requester: &Requester,
+        target: &'static str,
+        request: Request,
+        operation: impl Fn(Request) -> Answer + Clone + Send,
+    ) -> Result<Reply> {
+        self.0.authority.perform(requester, target, request, |request| request, operation).await
+    }
+
+    /// Refuses a request that its requester may not make, where there is no operation to run.
+    pub async fn admit(&self, requester: &Requester, target: &'static str, request: &dyn Rule) -> Result<()> {
+        self.0.authority.perform(requester, target, request, |request| *request, |_| async { Ok(()) }).await
+    }
+}
+
+#[async_trait]
+impl OwnOperations for Engine {
+    async fn answer(&self, requester: &Requester, target: &str, body: &str) -> Result<Value> {
+        self.answer_json(requester, target, body).await
+    }
+
+    async fn start_child(
+        &self,
+        requester: &Requester,
+        request: StartExecutionRequest,
+        id: Uuid,
+        parent: Parent,
+    ) -> Result<Arc<Start>> {
+        self.perform(requester, "StartExecution", request, |request| {
+            self.0.starts.start_child(request, id, parent)
+        })
+        .await
+    }
+}

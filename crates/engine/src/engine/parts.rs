@@ -1,0 +1,180 @@
+//! Builds the engine's parts, each from those before it.
+
+use std::sync::Arc;
+
+use stepwell_runtime::{Footprints, Kinds, Options, Runtime};
+use stepwell_store::{FORMAT, Store};
+use tokio::sync::Semaphore;
+
+use crate::authorization::Authority;
+use crate::calls::{Dispatcher, Lanes, OwedCalls, OwnCalls};
+use crate::catalog::Catalog;
+use crate::cluster::{Cluster, NodeDescription};
+use crate::executions::{Executions, Express, InMemory, Standard, Turns};
+use crate::express_history::HistoryRoom;
+use crate::insights::Insights;
+use crate::map_runs::{Groups, MapRuns};
+use crate::nodes::{Nodes, Stewardship};
+use crate::operations::{
+    Activities, BulkJobs, Descriptions, Histories, Machines, Overview, Redrives, Searches, Starts, Stops,
+};
+use crate::queues::Arrivals;
+use crate::records::Records;
+use crate::removal::Removal;
+use crate::reporting::{Breakdown, Logs, Metrics, Outbox, Reporter, Spans};
+use crate::roles::Roles;
+use crate::rosters::Rosters;
+use crate::search::Pages;
+use crate::{Config, Identity, Role, Targets};
+
+/// `part!(Type: given, …; own = value, own, …)`. Each given field shares the variable of its name, and each
+/// field of the part's own starts at its value or its default.
+macro_rules! part {
+    ($type:ident: $($given:ident),* $(; $($own:ident $(= $value:expr)?),*)?) => {
+        Arc::new($type { $($given: Arc::clone(&$given),)* $($($own: part!(@own $($value)?),)*)? })
+    };
+    (@own $value:expr) => { $value };
+    (@own) => { Default::default() };
+}
+
+/// The parts that the root itself uses. No part is given this.
+pub struct Parts {
+    pub runtime: Runtime,
+    pub identity: Arc<Identity>,
+    pub footprints: Arc<Footprints>,
+    pub metrics: Arc<Metrics>,
+    pub insights: Arc<Insights>,
+    pub history_room: Arc<HistoryRoom>,
+    pub stewardship: Arc<Stewardship>,
+    pub catalog: Arc<Catalog>,
+    pub cluster: Arc<Cluster>,
+    pub roles: Arc<Roles>,
+    pub nodes: Arc<Nodes>,
+    pub arrivals: Arc<Arrivals>,
+    pub removal: Arc<Removal>,
+    pub authority: Arc<Authority>,
+    pub logs: Arc<Logs>,
+    pub outbox: Arc<Outbox>,
+    pub own: Arc<OwnCalls>,
+    pub owed: Arc<OwedCalls>,
+    pub machines: Arc<Machines>,
+    pub activities: Arc<Activities>,
+    pub descriptions: Arc<Descriptions>,
+    pub redrives: Arc<Redrives>,
+    pub stops: Arc<Stops>,
+    pub histories: Arc<Histories>,
+    pub searches: Arc<Searches>,
+    pub starts: Arc<Starts>,
+    pub overview: Arc<Overview>,
+    pub bulk_jobs: Arc<BulkJobs>,
+}
+
+impl Parts {
+    pub fn new(config: Config, store: Arc<dyn Store>, targets: Arc<dyn Targets>) -> (Self, Kinds) {
+        let Config { role, host_name, lease, seed, access, active_executions_max: entities_max, .. } = config;
+        let runtime =
+            Runtime::new(store.clone(), &Options { is_worker: role != Role::Api, lease, entities_max, seed });
+        let Runtime { clock, entropy, lifecycle, hints, lease, rows, entities } = runtime.clone();
+        let version = env!("CARGO_PKG_VERSION").into();
+        let description = NodeDescription { host_name, role, version, format: FORMAT, write_fault: None };
+        let express_runs_max = entities_max.div_ceil(2).min(Semaphore::MAX_PERMITS);
+
+        let (identity, metrics) = (Arc::new(config.identity), Arc::new(Metrics::new()));
+        let footprints = Arc::new(Footprints::new(config.memory_bytes_max));
+        let history_room = Arc::new(HistoryRoom::new(config.memory_bytes_max));
+        let lanes = Arc::new(Lanes::new(targets.clone(), config.call_concurrency));
+        let breakdown = Arc::new(Breakdown::new(config.metric_series_max));
+        let insights = Arc::new(Insights::new(store.clone(), clock.clone(), entropy.clone()));
+        let (heavy_work, http_traces, traffic, stewardship) = Default::default();
+
+        let catalog = part!(Catalog: entropy, hints, store; documents, revisions);
+        let cluster = part!(Cluster: clock, identity, lease, lifecycle, store; description = description,
+            stated = config.stated, interpreter = config.settings, version, settings);
+        let records = part!(Records: identity, lifecycle, rows, store, catalog);
+        let rosters = part!(Rosters: rows, store);
+        let roles = part!(Roles: access, clock, identity, lifecycle, store, catalog, cluster, records; watch);
+        let nodes = part!(Nodes: breakdown, clock, lease, stewardship, store, targets, traffic, catalog,
+            cluster; process = entropy.uuid(), surveyor);
+        let arrivals = part!(Arrivals: hints; polls);
+        let removal = part!(Removal: clock, metrics, stewardship, store, catalog, cluster, rosters);
+        let executions = part!(Executions: entities);
+        let pages = part!(Pages: store, records);
+        let redrives = part!(Redrives: clock, identity, catalog, cluster, executions, records, roles,
+            rosters);
+        let searches = part!(Searches: identity, insights, store, catalog, pages);
+        let bulk_jobs = part!(BulkJobs: clock, entropy, identity, rows, store, catalog, cluster, executions,
+            pages, records, redrives, searches);
+        let authority = part!(Authority: identity, bulk_jobs, catalog, records);
+        let logs = part!(Logs: access, clock, entropy, lease, lifecycle, rows, targets, cluster; destination =
+            config.execution_logs, backlogs, senders);
+        let spans = part!(Spans: ; traces = config.traces);
+        let reporter = part!(Reporter: breakdown, insights, metrics, logs, spans);
+        let outbox = part!(Outbox: clock, entropy, hints, identity, lease, store, targets, cluster; settings =
+            config.status_events);
+        let owed = part!(OwedCalls: access, breakdown, clock, entropy, lanes, rows, targets, traffic, cluster,
+            roles; balance);
+        let own = part!(OwnCalls: clock, entropy; operations);
+        let dispatcher = part!(Dispatcher: access, breakdown, clock, footprints, http_traces, lanes,
+            lifecycle, metrics, targets, traffic, cluster, owed, own, spans);
+        let turns = part!(Turns: entropy, heavy_work, lanes, catalog, cluster, roles);
+        let standard = part!(Standard: entropy, footprints, hints, lanes, lifecycle, arrivals, cluster,
+            dispatcher, executions, outbox, owed, records, reporter, roles, turns);
+        let in_memory = part!(InMemory: access, clock, entropy, footprints, history_room, lanes, lifecycle,
+            metrics, rows, traffic, cluster, dispatcher, records, reporter, roles, turns);
+        let express = part!(Express: clock, entropy, footprints, lifecycle, catalog, cluster, in_memory,
+            records, roles; room = Arc::new(Semaphore::new(express_runs_max)));
+        let map_runs = part!(MapRuns: access, clock, entropy, hints, lifecycle, targets, catalog, cluster,
+            records, roles, rosters, turns);
+        let groups = part!(Groups: clock, entropy, footprints, catalog, executions, in_memory, records, roles,
+            rosters);
+        let machines = part!(Machines: clock, entropy, heavy_work, identity, targets, catalog, cluster, logs,
+            records, removal, roles);
+        let activities = part!(Activities: clock, footprints, identity, lifecycle, store, traffic, arrivals,
+            catalog, cluster, executions, records);
+        let descriptions = part!(Descriptions: clock, identity, rows, store, activities, catalog, cluster,
+            records, roles, rosters);
+        let stops = part!(Stops: clock, hints, rows, store, catalog, cluster, executions, outbox, records,
+            reporter, rosters);
+        let histories = part!(Histories: hints, identity, lifecycle, store, catalog, cluster, records, turns);
+        let starts = part!(Starts: clock, entropy, footprints, hints, http_traces, identity, store, targets,
+            catalog, cluster, executions, in_memory, records, roles, rosters);
+        let overview = part!(Overview: clock, identity, store, activities, catalog, cluster, nodes, outbox,
+            roles);
+
+        let kinds = Kinds::default().with(standard).with(express).with(map_runs).with(groups);
+        let kinds = kinds.with(owed.clone()).with(logs.clone()).with(bulk_jobs.clone());
+        (
+            Self {
+                runtime,
+                identity,
+                footprints,
+                metrics,
+                insights,
+                history_room,
+                stewardship,
+                catalog,
+                cluster,
+                roles,
+                nodes,
+                arrivals,
+                removal,
+                authority,
+                logs,
+                outbox,
+                own,
+                owed,
+                machines,
+                activities,
+                descriptions,
+                redrives,
+                stops,
+                histories,
+                searches,
+                starts,
+                overview,
+                bulk_jobs,
+            },
+            kinds,
+        )
+    }
+}

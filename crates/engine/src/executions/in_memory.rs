@@ -1,0 +1,230 @@
+//! Running an execution from start to end with nothing stored, as Express does, and keeping its history.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use stepwell_access::Access;
+use stepwell_interpreter::{Execution, Failure, Kind, Standing, Status, Stimulus};
+use stepwell_runtime::{Clock, Entropy, Footprints, Lifecycle, Rows, Stay};
+use tokio::task::JoinHandle;
+
+use super::NewExecution;
+use super::turns::Turns;
+use crate::calls::{Calls, Dispatcher, Lanes, call_depth};
+use crate::catalog::Revision;
+use crate::cluster::Cluster;
+use crate::express_history::{History, HistoryRoom, Keeping, Outcome};
+use crate::insights::Findable;
+use crate::queues::{Places, Traffic};
+use crate::records::Records;
+use crate::reporting::{Metrics, Reporter};
+use crate::roles::Roles;
+use crate::{ApiError, ErrorKind, Result};
+
+const ABANDONED: &str = "The caller, or the parent execution, stopped waiting for it.";
+
+/// How soon a run looks again at calls whose role has no table.
+const ROLE_RECHECK_MS: i64 = 1_000;
+
+/// A caller who asked for the history gets the outcome without it, rather than wait out the database.
+const HISTORY_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct InMemory {
+    pub access: Arc<Access>,
+    pub clock: Arc<Clock>,
+    pub entropy: Arc<Entropy>,
+    pub footprints: Arc<Footprints>,
+    pub history_room: Arc<HistoryRoom>,
+    pub lanes: Arc<Lanes>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub metrics: Arc<Metrics>,
+    pub rows: Arc<Rows>,
+    pub traffic: Arc<Traffic>,
+    pub cluster: Arc<Cluster>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub records: Arc<Records>,
+    pub reporter: Arc<Reporter>,
+    pub roles: Arc<Roles>,
+    pub turns: Arc<Turns>,
+}
+
+impl InMemory {
+    /// Dropping the future abandons the execution.
+    pub async fn run_to_end(
+        &self,
+        revision: &Revision,
+        execution: &mut Execution,
+        mut stay: Stay,
+        mut history: Option<&mut History>,
+    ) -> Result<()> {
+        let _under_way = self.lifecycle.under_way.token();
+        let mut calls = Calls::at_depth(call_depth());
+        let mut stimuli = Vec::new();
+        loop {
+            let briefing = self.turns.brief(revision, execution, &stimuli, false).await?;
+            let now = self.clock.now().max(execution.start().started_at);
+            let turn = self.turns.take(revision, execution, stimuli, Some(&mut calls), &briefing, now)?;
+            drop(briefing);
+            self.note_turn(revision, execution, &turn, history.as_deref_mut());
+            let Some(mut deadline) = execution.deadline() else { return Ok(()) };
+            calls.apply(&self.dispatcher, execution.start(), turn.effects);
+            stay.resize(execution.memory_bytes());
+            let unsent = execution.next_calls();
+            let sendable = self.roles.sendable(revision, execution.start(), &unsent);
+            calls.await_lanes(&self.lanes, &sendable, false);
+            let _waiter = self.traffic.wait(Places::of_calls(execution, &unsent));
+            if sendable.len() < unsent.len() {
+                deadline = deadline.min(self.clock.now() + ROLE_RECHECK_MS);
+            }
+            stimuli = tokio::select! {
+                biased;
+                outcome = calls.next() => Vec::from_iter(outcome),
+                () = self.clock.sleep_until(deadline) => Vec::new(),
+            };
+            while let Some(outcome) = calls.next().now_or_never() {
+                stimuli.extend(outcome);
+            }
+            for stimulus in &stimuli {
+                if let Stimulus::CallEnded { attempt, .. } = stimulus {
+                    calls.settle(*attempt, true);
+                }
+            }
+        }
+    }
+
+    fn note_turn(
+        &self,
+        revision: &Revision,
+        execution: &Execution,
+        turn: &stepwell_interpreter::Turn,
+        history: Option<&mut History>,
+    ) {
+        self.reporter.report_turn(
+            revision,
+            execution,
+            turn,
+            history.as_deref().map_or(Findable::No, History::findable),
+        );
+        history.into_iter().for_each(|history| history.add(&turn.events, &self.history_room));
+    }
+
+    /// A client is refused what cannot run now. A task would fail for that, so it waits for a role's
+    /// table, and needs no room: its own execution was admitted with this call in view.
+    pub async fn run_synchronously(self: &Arc<Self>, mut new: NewExecution) -> Result<Standing> {
+        let is_for_task = call_depth() > 0;
+        loop {
+            let rules = self.access.rules();
+            if !self.roles.express_awaits_role(&new.start, &new.revision) {
+                break;
+            }
+            if !is_for_task || self.lifecycle.draining.run_until_cancelled(rules.retired()).await.is_none() {
+                self.roles.check_roles(Some(&new.start.role_arn), &new.revision.machine)?;
+            }
+            Arc::make_mut(&mut new.start).started_at = self.clock.now();
+        }
+        let (revision, awaits_history) = (new.revision.id, new.keeping == Some(Keeping::Asked));
+        let run = ExpressRun::new(self, new);
+        let stay = if is_for_task {
+            self.footprints.force_stay(revision, run.memory_bytes())
+        } else {
+            let full = || ApiError::new(ErrorKind::ThrottlingException, "Rate exceeded");
+            self.footprints.try_stay(revision, run.memory_bytes()).ok_or_else(full)?
+        };
+        let (standing, history) = run.run(stay).await?;
+        if awaits_history {
+            _ = tokio::time::timeout(HISTORY_PATIENCE, history.done()).await;
+        }
+        Ok(standing)
+    }
+
+    fn write_history(self: &Arc<Self>, history: History, execution: &Execution, waits: bool) -> HistoryWrite {
+        let id = self.entropy.ordered_uuid(self.clock.now());
+        let finished = match history.finish(execution, id, &self.history_room, waits) {
+            Outcome::Kept(finished) => finished,
+            Outcome::NotWanted => return HistoryWrite(None),
+            Outcome::NoRoom => {
+                self.metrics.count_dropped_history();
+                return HistoryWrite(None);
+            }
+        };
+        let this = Arc::clone(self);
+        HistoryWrite(Some(self.lifecycle.spawn(self.history_room.writes.track_future(async move {
+            let _writing = this.history_room.writers.acquire().await;
+            let (origin, mut writes, _room) = finished.into_writes();
+            this.records.split_into_chunks(&mut writes, None).await;
+            // It loses only to the history of an earlier run of the same execution.
+            if let Err(error) = this.rows.insert_closed(id, origin, writes).await {
+                this.metrics.count_dropped_history();
+                tracing::warn!(%error, "cannot store the history of an Express execution");
+            }
+        }))))
+    }
+}
+
+/// One run of an Express execution. One that is dropped as it runs is aborted, and is reported so.
+pub struct ExpressRun {
+    runner: Arc<InMemory>,
+    revision: Arc<Revision>,
+    execution: Execution,
+    history: Option<History>,
+    is_under_way: bool,
+}
+
+/// The write of a history. It goes on if this is dropped.
+pub struct HistoryWrite(Option<JoinHandle<Option<()>>>);
+
+impl HistoryWrite {
+    pub async fn done(self) {
+        if let Some(write) = self.0 {
+            _ = write.await;
+        }
+    }
+}
+
+impl ExpressRun {
+    pub fn new(runner: &Arc<InMemory>, new: NewExecution) -> Self {
+        let NewExecution { start, revision, origin, searchable, keeping } = new;
+        // An older node would list it as a Standard execution.
+        let keeping = keeping.filter(|_| runner.cluster.may_write_format(2));
+        let history = keeping.map(|keeping| History::new(keeping, Arc::clone(&start), origin));
+        let execution = Execution::new(Arc::clone(&revision.machine), start).with_searchable(searchable);
+        Self { runner: Arc::clone(runner), revision, execution, history, is_under_way: false }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.execution.memory_bytes()
+    }
+
+    pub async fn run(mut self, stay: Stay) -> Result<(Standing, HistoryWrite)> {
+        self.is_under_way = true;
+        let ran =
+            self.runner.run_to_end(&self.revision, &mut self.execution, stay, self.history.as_mut()).await;
+        self.is_under_way = false;
+        ran?;
+        let waits = self.execution.start().kind == Kind::Express;
+        Ok((self.execution.standing().clone(), self.finish(waits)))
+    }
+
+    fn finish(&mut self, waits: bool) -> HistoryWrite {
+        let history = self.history.take();
+        history
+            .map_or(HistoryWrite(None), |history| self.runner.write_history(history, &self.execution, waits))
+    }
+}
+
+impl Drop for ExpressRun {
+    fn drop(&mut self) {
+        let is_open = self.is_under_way && self.execution.standing().status == Status::Running;
+        // What a halted node drops is not over: another node runs it again.
+        if !is_open || self.runner.lifecycle.stopped.is_cancelled() || std::thread::panicking() {
+            return;
+        }
+        let (runner, stop) =
+            (&self.runner, Stimulus::Stop(Failure { error: None, cause: Some(ABANDONED.into()) }));
+        let (now, settings) = (runner.clock.now(), runner.cluster.turn_settings());
+        let turn = self.execution.turn(vec![stop], now, settings, &mut runner.turns.query_host());
+        runner.note_turn(&self.revision, &self.execution, &turn, self.history.as_mut());
+        self.finish(false);
+    }
+}

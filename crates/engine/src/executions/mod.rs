@@ -1,0 +1,109 @@
+//! Executions as entities. A Standard one commits each turn ([`standard`]). An asynchronous Express one is stored
+//! only as accepted ([`express`]). That and a synchronous one then run in memory ([`in_memory`]).
+
+mod express;
+mod in_memory;
+mod messages;
+mod standard;
+mod turns;
+
+use std::sync::Arc;
+
+use stepwell_interpreter::{Kind, Start, Stimulus, Verdict};
+use stepwell_runtime::{Address, Entities};
+use stepwell_store::Origin;
+use uuid::Uuid;
+
+use self::express::Accepted;
+pub use self::express::Express;
+pub use self::in_memory::InMemory;
+pub use self::messages::{report_end, tell};
+use self::standard::Resident;
+pub use self::standard::Standard;
+pub use self::turns::{HeavyWork, Turns};
+use crate::Result;
+use crate::catalog::{Document, MachineDocument, Revision, Stored};
+use crate::express_history::Keeping;
+use crate::listing::SEARCH_TAG;
+
+pub struct NewExecution {
+    pub start: Arc<Start>,
+    pub revision: Arc<Revision>,
+    pub origin: Origin,
+    /// What the machine declares searchable.
+    pub searchable: Option<Arc<str>>,
+    /// Which histories it keeps, if it is Express.
+    pub keeping: Option<Keeping>,
+}
+
+impl NewExecution {
+    pub fn new(
+        start: Arc<Start>,
+        machine: &Stored<MachineDocument>,
+        revision: Arc<Revision>,
+        version: Option<u32>,
+        alias: Option<String>,
+    ) -> Self {
+        let (kind, version) = (MachineDocument::KIND, version.map(u32::cast_signed));
+        Self {
+            start,
+            revision,
+            searchable: machine.tags.get(SEARCH_TAG).map(|text| text.as_str().into()),
+            keeping: Keeping::of(&machine.tags),
+            origin: Origin {
+                machine: machine.id,
+                kind,
+                generation: Some(machine.generation),
+                version,
+                alias,
+            },
+        }
+    }
+
+    /// An Express execution that was read back from the store. `machine` is whichever has its machine's name now.
+    pub fn resumed(
+        start: Arc<Start>,
+        machine: Option<&Stored<MachineDocument>>,
+        revision: Arc<Revision>,
+    ) -> Self {
+        let qualifier = |arn: &Option<String>| Some(arn.as_ref()?.rsplit_once(':')?.1.to_owned());
+        let version = qualifier(&start.version_arn).and_then(|number| number.parse().ok());
+        let alias = qualifier(&start.alias_arn);
+        let deleted = Stored { name: String::new(), generation: 0, document: MachineDocument::default() };
+        let machine = machine.filter(|machine| revision.owner == Some(machine.id)).unwrap_or(&deleted);
+        Self::new(start, machine, revision, version, alias)
+    }
+}
+
+/// How the rest of the engine reaches a stored execution. Each method returns only once its turn is committed.
+pub struct Executions {
+    pub entities: Arc<Entities>,
+}
+
+impl Executions {
+    /// Commits the first turn of a Standard execution, or the acceptance of an Express one. False if
+    /// the name is taken, or the machine's document has changed: read them afresh.
+    pub async fn start(&self, new: NewExecution) -> Result<bool> {
+        // The permits of the parents' calls bound their children's starts.
+        let (id, is_child) = (new.start.id, new.start.parent.is_some());
+        if new.start.kind == Kind::Standard {
+            let (state, origin) = Resident::starting(new);
+            return Ok(self
+                .entities
+                .create(Address::<Standard>::new(id), state, Some(origin), is_child)
+                .await?);
+        }
+        // The id is taken only by an earlier copy of the same start.
+        self.entities.create(Address::<Express>::new(id), Accepted::new(new), None, is_child).await?;
+        Ok(true)
+    }
+
+    /// An execution that does not exist, or is not Standard, gives [`Verdict::Stale`].
+    pub async fn deliver(&self, execution: Uuid, stimulus: Stimulus) -> Result<Verdict> {
+        Ok(self
+            .entities
+            .deliver(Address::<Standard>::new(execution), stimulus)
+            .await?
+            .unwrap_or(Verdict::Stale))
+    }
+}

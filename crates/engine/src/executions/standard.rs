@@ -1,0 +1,347 @@
+//! A Standard execution as an entity: what one turn of the interpreter writes, and what follows its commit.
+
+use std::sync::Arc;
+
+use stepwell_interpreter::{AttemptId, Call, Effect, Execution, Kind, Status, Stimulus, Verdict, read_start};
+use stepwell_runtime::{
+    EntityKind, Entropy, Error, Footprints, Hints, Lifecycle, Moment, Next, Received, Row, Running, Stay,
+    Turn, Writes, from_bytes, to_bytes,
+};
+use stepwell_store::{Entry, Offer, Origin};
+use tokio::sync::OwnedSemaphorePermit;
+use uuid::Uuid;
+
+use super::messages::{ExecutionMessage, report_end, stop_message};
+use super::turns::{Briefing, Turns};
+use super::{Executions, NewExecution};
+use crate::calls::{Calls, Debt, Dispatcher, Lanes, OwedCalls};
+use crate::catalog::Revision;
+use crate::cluster::Cluster;
+use crate::insights::Findable;
+use crate::listing::Listing;
+use crate::queues::{Arrivals, Load, Places, QueueKind};
+use crate::records::Records;
+use crate::reporting::{Outbox, Reporter};
+use crate::roles::Roles;
+use crate::rosters::place_order;
+use crate::{ApiError, Result};
+
+/// How soon an execution looks again at calls that it could not send for want of a safe lease, or of a role.
+const RECHECK_MS: i64 = 200;
+
+/// Reading a Map or Parallel this wide again for each callback or timer would cost the square of its width.
+const KEPT_FRAMES_MIN: usize = 100;
+
+pub struct Standard {
+    pub entropy: Arc<Entropy>,
+    pub footprints: Arc<Footprints>,
+    pub hints: Arc<Hints>,
+    pub lanes: Arc<Lanes>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub arrivals: Arc<Arrivals>,
+    pub cluster: Arc<Cluster>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub executions: Arc<Executions>,
+    pub outbox: Arc<Outbox>,
+    pub owed: Arc<OwedCalls>,
+    pub records: Arc<Records>,
+    pub reporter: Arc<Reporter>,
+    pub roles: Arc<Roles>,
+    pub turns: Arc<Turns>,
+}
+
+/// A Standard execution in memory.
+pub struct Resident {
+    execution: Execution,
+    revision: Arc<Revision>,
+    is_new: bool,
+    /// For the next turn: what it needs read, what the execution may take once it has run, and its room to work.
+    prepared: (Briefing, usize, Option<[OwnedSemaphorePermit; 2]>),
+}
+
+/// What an execution has on this node besides its state.
+#[derive(Default)]
+pub struct Presence {
+    calls: Calls,
+    /// Needed to start calls.
+    stay: Option<Stay>,
+}
+
+/// What is left to do once a turn is committed.
+#[derive(Default)]
+pub struct Aftermath {
+    turn: stepwell_interpreter::Turn,
+    /// The calls whose outcomes the turn was given, and whether it recorded each.
+    ended: Vec<(AttemptId, bool)>,
+    debt: Option<Debt>,
+    _room: Option<[OwnedSemaphorePermit; 2]>,
+}
+
+impl Resident {
+    pub(super) fn starting(
+        NewExecution { start, revision, origin, searchable, .. }: NewExecution,
+    ) -> (Self, Origin) {
+        let execution = Execution::new(Arc::clone(&revision.machine), start).with_searchable(searchable);
+        (Self { execution, revision, is_new: true, prepared: Default::default() }, origin)
+    }
+}
+
+impl Running<Stimulus> for Presence {
+    async fn next(&mut self) -> Result<Option<Stimulus>, Error> {
+        Ok(self.calls.next().await)
+    }
+
+    fn is_calling(&self) -> bool {
+        self.calls.out_count() > 0
+    }
+
+    fn release_unused(&mut self) {
+        self.calls.release_unused();
+    }
+}
+
+impl EntityKind for Standard {
+    const NAME: &'static str = "Standard";
+    type State = Resident;
+    type Stimulus = Stimulus;
+    type Verdict = Verdict;
+    type Effects = Aftermath;
+    type Running = Presence;
+
+    fn recognises(row: &Row) -> bool {
+        !row.first_entry.is_empty()
+    }
+
+    async fn load(&self, row: &mut Row) -> Result<Option<Resident>, Error> {
+        self.records.join_chunks(row).await?;
+        let start = read_start(&row.first_entry).map_err(ApiError::from)?;
+        if start.kind != Kind::Standard {
+            return Ok(None);
+        }
+        let (execution, revision) = self.records.assemble(start, row).await?;
+        self.cluster.make_room_for(execution.size_past(self.cluster.limits())).await?;
+        Ok(Some(Resident { execution, revision, is_new: false, prepared: Default::default() }))
+    }
+
+    async fn prepare(&self, state: &mut Resident, stimuli: &[Stimulus]) -> Result<(), Error> {
+        let Resident { execution, revision, is_new, prepared } = state;
+        let bytes = execution.memory_bytes() + stimuli.iter().map(Stimulus::memory_bytes).sum::<usize>();
+        let room = self.footprints.room_to_work(revision.id, bytes).await;
+        *prepared =
+            (self.turns.brief(revision, execution, stimuli, std::mem::take(is_new)).await?, bytes, room);
+        Ok(())
+    }
+
+    fn turn(
+        &self,
+        state: &mut Resident,
+        presence: &mut Presence,
+        mut stimuli: Vec<Stimulus>,
+        moment: Moment,
+    ) -> Result<Turn<Self>, Error> {
+        let Resident { execution, revision, prepared, .. } = state;
+        let ((briefing, bytes, _room), before) = (std::mem::take(prepared), Listing::of(execution));
+        let attempts = stimuli.iter().enumerate().filter_map(|(index, stimulus)| match stimulus {
+            Stimulus::CallEnded { attempt, .. } => Some((index, *attempt)),
+            _ => None,
+        });
+        let ended: Vec<_> = attempts.collect();
+        if moment.is_resumed {
+            let in_doubt =
+                execution.calls_out().into_iter().filter(|call| !presence.calls.is_out(call.attempt));
+            stimuli.extend(in_doubt.map(|call| self.dispatcher.resolve_doubt(execution.start(), &call)));
+        }
+        let may_call = moment.may_act && self.secure_stay(presence, revision.id, bytes, ended.len());
+        let now = moment.now.max(execution.start().started_at);
+        let calls = may_call.then_some(&mut presence.calls);
+        let mut turn = self.turns.take(revision, execution, stimuli, calls, &briefing, now)?;
+        if let Some(moved_to) = briefing.other_revision(execution.start().revision) {
+            *revision = Arc::clone(moved_to);
+        }
+        presence.stay.iter_mut().for_each(|stay| stay.resize(execution.memory_bytes()));
+
+        let unsent = execution.next_calls();
+        let next = self.plan_next(state, presence, &turn.effects, &unsent, Moment { now, ..moment });
+        let mut writes = if turn.changed {
+            self.writes_of(&mut state.execution, &turn, &before, moment.is_first, now)
+        } else {
+            Writes::default()
+        };
+        writes.queued = self.cluster.if_countable(places(state, &unsent).stored());
+        let cancellations = self.owed.take_cancellations(state.execution.start(), &mut turn.effects, now);
+        let debt = self.owed.expect(cancellations.len());
+        writes.created.extend(cancellations);
+        let verdicts = std::mem::take(&mut turn.verdicts);
+        let is_recorded =
+            |(index, attempt)| (attempt, matches!(verdicts.get::<usize>(index), Some(Verdict::Applied)));
+        let ended = ended.into_iter().map(is_recorded).collect();
+        Ok(Turn { writes, verdicts, effects: Aftermath { turn, ended, debt, _room }, next })
+    }
+
+    fn act(self: &Arc<Self>, state: &mut Resident, presence: &mut Presence, aftermath: Aftermath) {
+        let Aftermath { turn, ended, debt, .. } = aftermath;
+        let (start, standing) = (state.execution.start(), state.execution.standing());
+        debt.into_iter().for_each(Debt::keep);
+        self.reporter.report_turn(&state.revision, &state.execution, &turn, Findable::Yes);
+        if !turn.events.is_empty() {
+            self.hints.announce_change(start.id, (standing.status != Status::Running).then_some(standing));
+        }
+        for effect in &turn.effects {
+            match effect {
+                Effect::OfferActivity { name, .. } => self.arrivals.announce(name),
+                Effect::PollJob(job) => {
+                    let (this, start, job) = (Arc::clone(self), Arc::clone(start), job.clone());
+                    self.lifecycle.spawn(async move {
+                        let ended = this.dispatcher.poll_job(&start, job).await?;
+                        this.executions.deliver(start.id, ended).await.ok()
+                    });
+                }
+                _ => {}
+            }
+        }
+        ended.into_iter().for_each(|(attempt, is_recorded)| presence.calls.settle(attempt, is_recorded));
+        presence.calls.apply(&self.dispatcher, start, turn.effects);
+    }
+
+    fn read_message(state: &Resident, body: &[u8]) -> Result<Received<Self>, Error> {
+        let ExecutionMessage { stimulus, redrive_count, wants_verdict } = from_bytes(body)?;
+        Ok(match redrive_count {
+            Some(count) if count < Self::reopenings(state) => {
+                Received::Void(wants_verdict.then_some(Verdict::Stale))
+            }
+            _ if wants_verdict => Received::Asked(stimulus),
+            _ => Received::Told(stimulus),
+        })
+    }
+
+    fn write_request(stimulus: &Stimulus, reopenings: u32) -> Option<Vec<u8>> {
+        let (stimulus, redrive_count) = (stimulus.clone(), Some(reopenings));
+        Some(to_bytes(&ExecutionMessage { stimulus, redrive_count, wants_verdict: true }))
+    }
+
+    /// It would queue behind its machine's slow expressions.
+    fn is_congested(state: &Resident) -> bool {
+        state.revision.turns.available_permits() == 0
+    }
+
+    async fn pack(&self, writes: &mut Writes, moment: Moment) {
+        self.records.split_into_chunks(writes, (!moment.is_first).then_some(moment.id)).await;
+    }
+
+    /// An attempt's id is never used again, so a second copy of its outcome is stale.
+    fn keep_effects(state: &Resident, presence: &mut Presence) -> bool {
+        presence.calls.keep_only(&state.execution.calls_out().iter().map(|call| call.attempt).collect());
+        true
+    }
+
+    fn is_worth_keeping(state: &Resident) -> bool {
+        state.execution.frame_count() >= KEPT_FRAMES_MIN
+    }
+
+    fn reopenings(state: &Resident) -> u32 {
+        state.execution.standing().redrive_count
+    }
+
+    fn closes(stimulus: &Stimulus) -> bool {
+        matches!(stimulus, Stimulus::Stop(_))
+    }
+}
+
+impl Standard {
+    /// Whether the turn may start calls. An execution that has grown must be admitted again, unless
+    /// a call that is still out keeps it here anyway.
+    fn secure_stay(
+        &self,
+        Presence { calls, stay }: &mut Presence,
+        revision: Uuid,
+        bytes: usize,
+        ended: usize,
+    ) -> bool {
+        if !stay.as_ref().is_some_and(|stay| stay.covers(bytes) || calls.out_count() > ended) {
+            // Its own room must not count against it.
+            *stay = None;
+            *stay = self.footprints.try_stay(revision, bytes);
+        }
+        stay.is_some()
+    }
+
+    /// An execution is busy while it has calls out, queues for a permit, or is in a long run of states.
+    fn plan_next(
+        &self,
+        state: &Resident,
+        presence: &mut Presence,
+        effects: &[Effect],
+        unsent: &[Call],
+        moment: Moment,
+    ) -> Next {
+        let (Resident { execution, revision, .. }, Moment { now, may_act, .. }) = (state, moment);
+        let Some(deadline) = execution.deadline() else { return Next::Closed };
+        let sends = effects.iter().any(|effect| matches!(effect, Effect::Call(_)));
+        let may_stay = may_act && presence.stay.is_some();
+        let sendable =
+            if may_stay { self.roles.sendable(revision, execution.start(), unsent) } else { Vec::new() };
+        let is_busy = sends || execution.has_calls_out() || (may_stay && deadline <= now);
+        if presence.calls.await_lanes(&self.lanes, &sendable, !is_busy) || is_busy {
+            let recheck_at = if sendable.len() == unsent.len() { deadline } else { now + RECHECK_MS };
+            return Next::Busy(Some(deadline.min(recheck_at)));
+        }
+        Next::Idle(Some(match unsent.first() {
+            Some(call) if may_act => deadline.min(self.entropy.retry_at(call.scheduled_at(), now)),
+            Some(_) => now,
+            None => deadline,
+        }))
+    }
+
+    fn writes_of(
+        &self,
+        execution: &mut Execution,
+        turn: &stepwell_interpreter::Turn,
+        before: &Listing,
+        is_first: bool,
+        now: i64,
+    ) -> Writes {
+        let saved = execution.save(&turn.events);
+        let entry = match turn.events.last() {
+            Some(event) => Entry::Logged { last_event: event.id, bytes: saved.entry },
+            None => Entry::Unlogged(saved.entry),
+        };
+        let mut writes = Writes { entry, parts: saved.parts, ..Writes::default() };
+        let (start, standing) = (execution.start(), execution.standing());
+        before.update(&mut writes, execution, is_first);
+        if is_first || (before.status, before.redrive_count) != (standing.status, standing.redrive_count) {
+            self.outbox.add_status_events(&mut writes, start, &turn.events, standing);
+        }
+        if standing.status != Status::Running {
+            report_end(&mut writes, start, standing, self.cluster.limits());
+        }
+        for effect in &turn.effects {
+            match effect {
+                Effect::OfferActivity { attempt, name } => {
+                    writes.offers.push(Offer {
+                        key: attempt.0.into(),
+                        activity: name.clone(),
+                        offered_at: now,
+                    });
+                }
+                Effect::WithdrawActivity { attempt } => {
+                    writes.offers.retain(|offer| offer.key != i64::from(attempt.0));
+                    writes.withdrawn_offers.push(attempt.0.into());
+                }
+                Effect::MapRun(order) => place_order(&mut writes, order, now),
+                _ => writes.sent.extend(stop_message(effect)),
+            }
+        }
+        writes
+    }
+}
+
+/// Activity tasks that no worker has yet are counted by their offers, and not here.
+fn places(Resident { execution, revision, .. }: &Resident, unsent: &[Call]) -> Places {
+    let mut places = Places::of_calls(execution, unsent);
+    if !revision.activities.is_empty() {
+        execution
+            .activities_at_work()
+            .for_each(|name| places.add(QueueKind::Activity, name, Load::running(1)));
+    }
+    places
+}

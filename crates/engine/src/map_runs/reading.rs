@@ -1,0 +1,84 @@
+//! Reading a run's items, from its parent's state or from a bucket.
+
+use std::sync::Arc;
+
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use stepwell_asl::{ItemReader, Machine};
+use stepwell_interpreter::Failure;
+use stepwell_interpreter::map_run::{Feed, ITEM_READER_FAILED, Item, Plan, STATE_DATA, Source};
+use stepwell_map_run::{Answer, Page, Reader, distributed};
+use tokio::sync::mpsc;
+
+use super::MapRuns;
+use crate::Result;
+use crate::roles::RunBuckets;
+
+type Batches = BoxStream<'static, Result<Vec<Item>, Failure>>;
+
+impl MapRuns {
+    /// Sends every page but the last, which it returns.
+    pub(super) async fn read_items(
+        &self,
+        plan: &Plan,
+        pages: &mpsc::Sender<Result<Answer>>,
+    ) -> Result<Answer> {
+        let parent = self.records.read_execution(plan.parent).await?;
+        let feed = parent.and_then(|parent| Feed::new(parent, plan.frame, plan.id, self.cluster.limits()));
+        let Some(feed) = feed else { return Ok(Answer::ParentGone) };
+        let revision = self.catalog.revision(plan.child.revision).await?;
+        let buckets = RunBuckets::new(&self.access, &*self.targets, plan);
+        let last: Result<Page, Failure> = async {
+            let mut source = items(feed.source()?, buckets, &revision.machine, &plan.state).await?;
+            let mut reader = Reader::new(feed);
+            while let Some(items) = source.try_next().await? {
+                for item in &items {
+                    let permit = revision.turns.acquire().await;
+                    let page = reader.push(item, self.clock.now(), &mut self.turns.query_host())?;
+                    drop(permit);
+                    if let Some(page) = page {
+                        _ = pages.send(Ok(Answer::Items(Ok(page)))).await;
+                    }
+                }
+            }
+            reader.finish()
+        }
+        .await;
+        Ok(Answer::Items(last))
+    }
+}
+
+async fn items(
+    source: Source,
+    buckets: RunBuckets,
+    machine: &Machine,
+    state: &str,
+) -> Result<Batches, Failure> {
+    let (parameters, max_items) = match source {
+        Source::State(items) => return Ok(stream::iter([Ok(items)]).boxed()),
+        Source::Reader { parameters, max_items } => (parameters, max_items),
+    };
+    let readable = Arc::clone(&buckets.buckets);
+    let failed = move |problem: String| buckets.failure(ITEM_READER_FAILED, problem);
+    let reader = item_reader(machine, state).ok_or_else(|| failed("The state has no ItemReader.".into()))?;
+    let items = readable.read(reader, &parameters, max_items).await.map_err(&failed)?;
+    let batches = stream::try_unfold(items, |mut items| async move {
+        Ok(items.next_batch().await?.map(|batch| (for_interpreter(batch), items)))
+    });
+    Ok(batches.map_err(failed).boxed())
+}
+
+fn item_reader<'a>(machine: &'a Machine, state: &str) -> Option<&'a ItemReader> {
+    distributed(machine, state)?.item_reader.as_ref()
+}
+
+fn for_interpreter(items: Vec<stepwell_objects::Item>) -> Vec<Item> {
+    items
+        .into_iter()
+        .map(|stepwell_objects::Item { value, key, source }| Item { value, key, source })
+        .collect()
+}
+
+/// What the `ItemReader` of the state called `state` would make of a file, for TestState.
+pub fn items_of_text(machine: &Machine, state: &str, text: &str) -> Result<Vec<Item>, String> {
+    stepwell_objects::items_of_text(item_reader(machine, state), text, STATE_DATA).map(for_interpreter)
+}

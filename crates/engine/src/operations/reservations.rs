@@ -1,0 +1,136 @@
+//! Handing activity tasks to workers, in two steps: a reservation, which only hides the task from
+//! other workers for a while, and then the commit of its start.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepwell_interpreter::{AttemptId, Stimulus, TaskToken, Verdict};
+use stepwell_json::Payload;
+use stepwell_runtime::Subscription;
+use stepwell_store::ReservedOffer;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use super::activities::Activities;
+use crate::catalog::ActivityDocument;
+use crate::queues::Use;
+use crate::records::POLL_INTERVAL;
+use crate::{ApiError, Caller, ErrorKind, Result};
+
+/// How long a task stays hidden if its worker goes silent, or this node dies, before it is taken.
+const RESERVATION_MS: i64 = 3_000;
+
+/// One worker's view of an activity's tasks.
+pub struct ActivityQueue {
+    activities: Arc<Activities>,
+    activity: String,
+    worker_name: Option<String>,
+    principal: Option<Arc<str>>,
+    arrivals: Subscription<String, Notify>,
+}
+
+/// A task that is hidden from other workers. Dropping it shows the task again.
+pub struct Reservation {
+    queue: Arc<ActivityQueue>,
+    offer: ReservedOffer,
+    pub lapses_at: i64,
+    is_spent: bool,
+}
+
+impl Activities {
+    pub fn activity_queue(
+        self: &Arc<Self>,
+        activity: &str,
+        worker_name: Option<String>,
+        principal: Option<Arc<str>>,
+    ) -> Arc<ActivityQueue> {
+        let arrivals = self.arrivals.polls.subscribe(activity.to_owned());
+        let (activities, activity) = (Arc::clone(self), activity.to_owned());
+        Arc::new(ActivityQueue { activities, activity, worker_name, principal, arrivals })
+    }
+
+    /// Waits up to `patience` for a task, and commits its start. If the future is dropped before
+    /// that commit begins, the task is offered again.
+    pub async fn take_activity_task(
+        self: &Arc<Self>,
+        activity: &str,
+        worker_name: Option<String>,
+        patience: Duration,
+    ) -> Result<Option<(TaskToken, Payload)>> {
+        let deadline = Instant::now() + patience;
+        let queue = self.activity_queue(activity, worker_name, Caller::current().principal);
+        while Instant::now() < deadline {
+            if let Some(reservation) = Arc::clone(&queue).reserve().await? {
+                if let Some(task) = reservation.take().await? {
+                    return Ok(Some(task));
+                }
+            } else {
+                let arrival = queue.arrival(deadline.min(Instant::now() + POLL_INTERVAL));
+                if self.lifecycle.draining.run_until_cancelled(arrival).await.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl ActivityQueue {
+    /// Returns when there may be a new task, and at the latest at `deadline`.
+    pub async fn arrival(&self, deadline: Instant) {
+        _ = timeout_at(deadline, self.arrivals.notified()).await;
+    }
+
+    /// Reserves the oldest task, if there is one.
+    pub async fn reserve(self: Arc<Self>) -> Result<Option<Reservation>> {
+        // A poll or a stream can outlast its activity.
+        if self.activities.catalog.cached_document::<ActivityDocument>(&self.activity).await?.is_none() {
+            let arn = self.activities.identity.activity_arn(&self.activity);
+            return Err(ApiError::about(ErrorKind::ActivityDoesNotExist, arn));
+        }
+        let now = self.activities.clock.now();
+        let poll = Use { at: now, worker_name: self.worker_name.clone(), principal: self.principal.clone() };
+        self.activities.traffic.note_poll(&self.activity, poll);
+        let lapses_at = now + RESERVATION_MS;
+        let found = self.activities.store.reserve_offer(&self.activity, now, lapses_at).await?;
+        Ok(found.map(|offer| {
+            // Hints coalesce, so there may be more tasks than workers woken.
+            self.arrivals.notify_one();
+            Reservation { queue: self, offer, lapses_at, is_spent: false }
+        }))
+    }
+}
+
+impl Reservation {
+    /// Commits the task's start. `None` if the task is over, or another worker has it.
+    pub async fn take(mut self) -> Result<Option<(TaskToken, Payload)>> {
+        // After an error the task stays hidden until the reservation lapses, so that one which
+        // cannot start does not block the queue.
+        self.is_spent = true;
+        let ActivityQueue { activities, worker_name, .. } = &*self.queue;
+        let attempt = AttemptId(u32::try_from(self.offer.key).unwrap_or_default());
+        let taken = Stimulus::ActivityTaken { attempt, worker_name: worker_name.clone() };
+        if let Verdict::Activity { token, input } =
+            activities.executions.deliver(self.offer.execution, taken).await?
+        {
+            return Ok(Some((token, input)));
+        }
+        activities.store.settle_offer(self.offer.execution, self.offer.key, None).await?;
+        Ok(None)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let (queue, ReservedOffer { execution, key, offered_at }) = (Arc::clone(&self.queue), self.offer);
+        // Once it has lapsed, the task may be another worker's to hide.
+        if !self.is_spent && queue.activities.clock.now() < self.lapses_at {
+            self.queue.activities.lifecycle.spawn(async move {
+                // It keeps its place in the queue. Should this fail, the reservation lapses.
+                if queue.activities.store.settle_offer(execution, key, Some(offered_at)).await.is_ok() {
+                    queue.activities.arrivals.announce(&queue.activity);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! How a worker finds work: timers that fall due, messages, and what other nodes have left behind.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use stepwell_store::{Claim, Store};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
+
+use crate::{Clock, Entities, Hints, Host, Lease, Lifecycle, Measure};
+
+const CLAIM_INTERVAL_MS: i64 = 500;
+const CLAIM_BATCH: u32 = 256;
+
+/// Claimed entities that have not had their turn yet. A node claims no faster than it works,
+/// which leaves the rest to its peers.
+const UNSERVED_MAX: usize = 768;
+
+/// A timer can be committed after it fell due. The cursor trails by this much to see most such,
+/// and a full sweep finds the rest.
+const CURSOR_LAG_MS: i64 = 250;
+const SWEEP_INTERVAL_MS: i64 = 2_000;
+
+pub struct Claims<'a> {
+    pub store: &'a dyn Store,
+    pub clock: &'a Clock,
+    pub hints: &'a Hints,
+    pub lease: &'a Lease,
+    pub lifecycle: &'a Lifecycle,
+    pub entities: &'a Arc<Entities>,
+    pub host: &'a dyn Host,
+}
+
+impl Claims<'_> {
+    pub async fn run(&self) {
+        tokio::join!(biased; self.claim_work(), self.wake_held(), self.take_over(), self.reconcile_lease());
+    }
+
+    async fn claim_work(&self) {
+        let unserved = Arc::new(Semaphore::new(UNSERVED_MAX));
+        let (mut due_from, mut next_sweep_at) = (i64::MIN, 0);
+        while !self.lifecycle.draining.is_cancelled() {
+            let Ok(mut room) = Arc::clone(&unserved).acquire_many_owned(CLAIM_BATCH).await else { return };
+            let now = self.clock.now();
+            let horizon = now + CLAIM_INTERVAL_MS;
+            self.hints.next_claim_at.store(horizon, Relaxed);
+            if now >= next_sweep_at {
+                (due_from, next_sweep_at) = (i64::MIN, now + SWEEP_INTERVAL_MS);
+            }
+            let claim = Claim { node: self.lease.node(), due_from, now, horizon, limit: CLAIM_BATCH };
+            if self.lease.is_connected()
+                && !self.entities.is_full()
+                && let Ok(claimed) = self.store.claim(claim).await
+            {
+                claimed
+                    .due
+                    .iter()
+                    .for_each(|(_, due_at)| self.host.measure(Measure::TimerLagMs(now - due_at)));
+                let last_due_at = claimed.due.iter().map(|(_, due_at)| *due_at).max();
+                let has_more = claimed.due.len() >= CLAIM_BATCH as usize;
+                due_from = last_due_at.filter(|_| has_more).unwrap_or(now - CURSOR_LAG_MS);
+                let is_behind = has_more || claimed.messaged.len() >= CLAIM_BATCH as usize;
+                let next_at = if is_behind { now } else { claimed.next_due_at.unwrap_or(horizon) };
+                self.hints.next_claim_at.fetch_min(next_at, Relaxed);
+                for id in claimed.due.into_iter().map(|(id, _)| id).chain(claimed.messaged) {
+                    self.entities.wake(id, room.split(1));
+                }
+            }
+            drop(room);
+            due_from = due_from.min(self.until_next_claim().await.max(now - SWEEP_INTERVAL_MS));
+        }
+    }
+
+    /// Returns the time that was asked for, which a late hint puts in the past.
+    async fn until_next_claim(&self) -> i64 {
+        loop {
+            let next_claim_at = self.hints.next_claim_at.load(Relaxed);
+            tokio::select! {
+                biased;
+                () = self.clock.sleep_until(next_claim_at) => return self.hints.next_claim_at.load(Relaxed),
+                () = self.hints.claim_sooner.notified() => {}
+            }
+        }
+    }
+
+    /// A claim is also what wakes a holder for its messages. A node that is draining or full makes none, so it
+    /// looks for those messages here.
+    async fn wake_held(&self) {
+        loop {
+            sleep(Duration::from_millis(CLAIM_INTERVAL_MS.unsigned_abs())).await;
+            if self.lifecycle.draining.is_cancelled() || self.entities.is_full() {
+                let news = self.store.held_with_news(self.lease.node(), self.clock.now()).await;
+                news.into_iter().flatten().for_each(|id| self.entities.wake(id, None));
+            }
+        }
+    }
+
+    async fn take_over(&self) {
+        loop {
+            let now = self.clock.now();
+            match self.store.revoke(self.lease.expired_before(), now).await {
+                Ok(0) => {}
+                Ok(freed) => {
+                    self.host.measure(Measure::Takeovers(freed));
+                    tracing::info!(entities = freed, "taking over from a node that is gone");
+                    self.hints.announce_work(now, true);
+                }
+                Err(error) => tracing::debug!(%error, "cannot look for abandoned work"),
+            }
+            sleep(self.lease.period / 5).await;
+        }
+    }
+
+    /// A claim whose reply was lost leaves entities under this lease that no actor knows of.
+    async fn reconcile_lease(&self) {
+        let (period, mut cost) = (self.lease.period, Duration::ZERO);
+        loop {
+            // The read is slow only while an old snapshot keeps dead rows, and is then made less often.
+            sleep((cost * 100).clamp(period, period * 6)).await;
+            let (began_at, held) = (Instant::now(), self.store.held_by(self.lease.node()).await);
+            cost = if held.is_ok() { began_at.elapsed() } else { Duration::ZERO };
+            let unknown = held.into_iter().flatten().filter(|id| !self.entities.mailboxes.has(*id));
+            unknown.for_each(|id| self.entities.wake(id, None));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The entities in this node's memory. One that has something to do here has an [`actor`], which takes its
+//! turns one at a time. Any node may commit a turn; only the holder of the entity's lease runs its effects.
+
+mod actor;
+mod mailboxes;
+mod reading;
+mod requests;
+mod step;
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock, Weak};
+
+use futures_util::future::BoxFuture;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::task::TaskTracker;
+use uuid::Uuid;
+
+use self::actor::{Actor, Handover, Seat};
+use self::mailboxes::{Input, Mailboxes};
+pub use self::requests::patiently;
+use crate::{EntityKind, Lease, Row, Rows};
+
+pub struct Entities {
+    rows: Arc<Rows>,
+    lease: Arc<Lease>,
+    /// Set late and held weakly, because kinds use this to reach other entities.
+    kinds: OnceLock<Weak<Kinds>>,
+    pub(crate) mailboxes: Mailboxes,
+    /// Has a token for each actor whose kind takes no room.
+    uncounted: TaskTracker,
+    count_max: usize,
+}
+
+/// The kinds that a node hosts. A claim does not tell an entity's kind, so the first kind reads the row and hands
+/// it on if it is another's. Put the commonest first.
+#[derive(Default)]
+pub struct Kinds(Vec<Box<dyn Hosted>>);
+
+impl Kinds {
+    pub fn with<K: EntityKind>(mut self, kind: Arc<K>) -> Self {
+        self.0.push(Box::new(kind));
+        self
+    }
+}
+
+/// A [`EntityKind`] without its types.
+trait Hosted: Any + Send + Sync {
+    fn recognises(&self, row: &Row) -> bool;
+
+    fn attend<'a>(&'a self, seat: Seat<'a>, row: Option<Row>) -> BoxFuture<'a, Option<Handover>>;
+}
+
+impl<K: EntityKind> Hosted for Arc<K> {
+    fn recognises(&self, row: &Row) -> bool {
+        K::recognises(row)
+    }
+
+    fn attend<'a>(&'a self, seat: Seat<'a>, row: Option<Row>) -> BoxFuture<'a, Option<Handover>> {
+        Box::pin(Actor::run(self, seat, row))
+    }
+}
+
+impl Entities {
+    pub(crate) fn new(rows: Arc<Rows>, lease: Arc<Lease>, count_max: usize) -> Self {
+        let (kinds, mailboxes, uncounted) = Default::default();
+        Self { rows, lease, kinds, mailboxes, uncounted, count_max }
+    }
+
+    /// The kinds are hosted for as long as the caller keeps what this returns.
+    pub(crate) fn host(&self, kinds: Kinds) -> Arc<Kinds> {
+        let kinds = Arc::new(kinds);
+        _ = self.kinds.set(Arc::downgrade(&kinds));
+        kinds
+    }
+
+    pub fn count(&self) -> usize {
+        self.mailboxes.count()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.count() >= self.count_max
+    }
+
+    pub(crate) fn wake(self: &Arc<Self>, id: Uuid, permit: Option<OwnedSemaphorePermit>) {
+        self.send(id, Input::Wake(permit), |_| true);
+    }
+
+    /// Hands input to the entity's actor. If there is none, it starts one of the first kind that `is_wanted`.
+    fn send(self: &Arc<Self>, id: Uuid, input: Input, is_wanted: fn(&dyn Any) -> bool) {
+        let Some(kinds) = self.kinds.get().and_then(Weak::upgrade) else { return };
+        let Some(place) = kinds.0.iter().position(|kind| is_wanted(&**kind)) else { return };
+        let Some(mailbox) = self.mailboxes.put(id, input) else { return };
+        let entities = Arc::clone(self);
+        self.rows.lifecycle.spawn(async move {
+            let seat = |place| Seat { entities: &entities, kinds: &kinds, place, id, mailbox: &mailbox };
+            let mut handover = kinds.0[place].attend(seat(place), None).await;
+            while let Some(Handover { place, row }) = handover {
+                handover = kinds.0[place].attend(seat(place), Some(row)).await;
+            }
+        });
+    }
+}

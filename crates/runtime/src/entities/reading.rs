@@ -1,0 +1,111 @@
+//! Bringing a stored entity into memory.
+
+use stepwell_store::{Basis, NodeId};
+
+use super::actor::{Actor, Handover, Reply};
+use crate::{EntityKind, Error, Received, Result, Row};
+
+/// An entity that takes down this many nodes without making progress is set aside.
+const TAKEOVERS_MAX: u32 = 10;
+
+/// An entity as of its latest turn that this node knows of.
+pub struct Loaded<K: EntityKind> {
+    pub state: K::State,
+    /// What the next commit rests on.
+    pub basis: Basis,
+    pub holder: Holder,
+    /// With each message's key.
+    pub inbox: Vec<(i64, Received<K>)>,
+    /// Whether it was read after everything that is pending arrived.
+    pub is_fresh: bool,
+    /// When the holder runs the next turn, if nothing happens before.
+    pub wake_at: Option<i64>,
+}
+
+/// Who has the lease.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Nobody,
+    Me,
+    Other(NodeId),
+}
+
+impl<K: EntityKind> Loaded<K> {
+    pub fn new(state: K::State, basis: Basis, holder: Holder) -> Self {
+        Self { state, basis, holder, inbox: Vec::new(), is_fresh: true, wake_at: None }
+    }
+}
+
+impl<K: EntityKind> Actor<'_, K> {
+    /// `None` if there is no turn to run, in which case every request has been answered.
+    pub(super) async fn read(&mut self) -> Result<Option<Loaded<K>>> {
+        let row = match self.handed_row.take() {
+            None => self.rows.load(self.seat.id).await?,
+            handed => handed,
+        };
+        let Some(mut row) = row else {
+            self.give_up(|| Ok(Reply::Verdict(None)));
+            return Ok(None);
+        };
+        if !K::recognises(&row) {
+            return self.hand_over(row, 0).map(|()| None);
+        }
+        if row.is_quarantined() {
+            let closing = self.pending.extract_if(.., |(stimulus, _)| K::closes(stimulus)).collect();
+            self.give_up(|| Err(Error::Quarantined));
+            self.pending = closing;
+            if self.pending.is_empty() {
+                return Ok(None);
+            }
+            row.inbox.clear();
+        } else if row.takeovers() >= TAKEOVERS_MAX
+            && row.takeovers().saturating_sub(K::forgiven_takeovers(&row)) >= TAKEOVERS_MAX
+        {
+            return Err(Error::Broken(format!(
+                "{} was taken over ten times in a row without progress",
+                K::TITLE
+            )));
+        }
+        let (holder, turn) = (self.holder_of(&row), row.live.map(|live| live.turn));
+        let mut loaded = match self.loaded.take() {
+            Some(kept) if matches!(kept.basis, Basis::Turn(basis) if Some(basis) == turn) => {
+                Loaded { holder, is_fresh: true, ..kept }
+            }
+            _ => {
+                let Some(state) = self.kind.load(&mut row).await? else {
+                    return self.hand_over(row, self.seat.place + 1).map(|()| None);
+                };
+                if !K::keep_effects(&state, &mut self.running) {
+                    self.drop_effects();
+                }
+                let reopen = Basis::Reopen { reopenings: K::reopenings(&state).cast_signed() };
+                Loaded::new(state, turn.map_or(reopen, Basis::Turn), holder)
+            }
+        };
+        let messages =
+            row.inbox.iter().map(|message| Ok((message.key, K::read_message(&loaded.state, &message.body)?)));
+        loaded.inbox = messages.collect::<Result<_>>()?;
+        Ok(Some(loaded))
+    }
+
+    fn holder_of(&self, row: &Row) -> Holder {
+        match row.live.and_then(|live| live.owner) {
+            None => Holder::Nobody,
+            Some(owner) if owner == self.seat.entities.lease.node() => Holder::Me,
+            Some(owner) => Holder::Other(owner),
+        }
+    }
+
+    /// Leaves a row that this node has claimed to the first kind from `first_place` on that recognises it.
+    fn hand_over(&mut self, row: Row, first_place: usize) -> Result<()> {
+        let mut kinds = self.seat.kinds.0.iter().enumerate().skip(first_place);
+        let place = kinds.find(|(_, kind)| kind.recognises(&row)).map(|(place, _)| place);
+        if place.is_none() && !row.is_quarantined() {
+            return Err(Error::Broken("a stored record cannot be read: it is of no known kind".into()));
+        }
+        self.give_up(|| Ok(Reply::Verdict(None)));
+        self.handover =
+            place.filter(|_| self.holder_of(&row) == Holder::Me).map(|place| Handover { place, row });
+        Ok(())
+    }
+}

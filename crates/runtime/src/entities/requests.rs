@@ -1,0 +1,128 @@
+//! How the outside reaches an entity. Each request returns only once its turn is committed.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use stepwell_store::{Message, Origin};
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use super::Entities;
+use super::actor::{Reply, Request};
+use super::mailboxes::Input;
+use crate::{Address, EntityKind, Error, Result, from_bytes};
+
+/// How long a caller waits for a commit. It may still happen afterwards.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+const VERDICT_POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Entities {
+    /// Commits an entity's first turn, and lists it under `origin` if it has one. False if its id or name is taken,
+    /// or the origin has changed. One that `is_awaited` by another entity is let into a full node, since a node
+    /// full of entities that wait for it would wait for ever.
+    pub async fn create<K: EntityKind>(
+        self: &Arc<Self>,
+        address: Address<K>,
+        state: K::State,
+        origin: Option<Origin>,
+        is_awaited: bool,
+    ) -> Result<bool> {
+        self.check_room(if is_awaited { usize::MAX } else { self.count_max })?;
+        let created = async {
+            let (reply, answer) = oneshot::channel();
+            self.request(address.id, Request::<K>::Create(state, origin, reply));
+            answer.await.map_err(|_| interrupted())?
+        };
+        self.rows.unless_writes_fail(patiently(created)).await
+    }
+
+    /// `None` if there is no such entity.
+    pub async fn deliver<K: EntityKind>(
+        self: &Arc<Self>,
+        to: Address<K>,
+        stimulus: K::Stimulus,
+    ) -> Result<Option<K::Verdict>> {
+        // Answers let entities finish, so there is room for them when creations are already refused.
+        self.check_room(self.count_max.saturating_mul(2))?;
+        self.rows.unless_writes_fail(patiently(self.until_answered::<K>(to.id, stimulus))).await
+    }
+
+    async fn until_answered<K: EntityKind>(
+        self: &Arc<Self>,
+        id: Uuid,
+        stimulus: K::Stimulus,
+    ) -> Result<Option<K::Verdict>> {
+        loop {
+            let (reply, answer) = oneshot::channel();
+            self.request(id, Request::<K>::Deliver(stimulus.clone(), reply));
+            match answer.await.ok().transpose()? {
+                Some(Reply::Verdict(verdict)) => return Ok(verdict),
+                Some(Reply::Contended { reopenings }) => {
+                    if let Some(body) = K::write_request(&stimulus, reopenings)
+                        && let Some(verdict) = self.deliver_by_inbox::<K>(id, body).await?
+                    {
+                        return from_bytes(&verdict).map(Some);
+                    }
+                }
+                // An actor of another kind dropped it, perhaps while it was finding out that the entity is this kind's.
+                None if self.is_of_kind::<K>(id).await? => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    async fn is_of_kind<K: EntityKind>(&self, id: Uuid) -> Result<bool> {
+        let (row, kinds) = (self.rows.load(id).await?, self.kinds.get().and_then(Weak::upgrade));
+        let kind = kinds
+            .iter()
+            .flat_map(|kinds| &kinds.0)
+            .find_map(|kind| (&**kind as &dyn Any).downcast_ref::<Arc<K>>());
+        let Some((kind, mut row)) = kind.zip(row.filter(K::recognises)) else { return Ok(false) };
+        Ok(kind.load(&mut row).await?.is_some())
+    }
+
+    /// Leaves a request for whichever node is winning the turns. `None` if the entity closed without taking it.
+    async fn deliver_by_inbox<K: EntityKind>(
+        self: &Arc<Self>,
+        id: Uuid,
+        body: Vec<u8>,
+    ) -> Result<Option<Vec<u8>>> {
+        let mut watch = self.rows.hints.watch(id);
+        self.rows.hints.announce_following();
+        let key = self.rows.post(Message { entity: id, key: 0, posted_at: 0, body }).await?;
+        loop {
+            watch.changed(VERDICT_POLL_INTERVAL).await;
+            let is_open = self.rows.load(id).await?.is_some_and(|row| row.live.is_some());
+            match self.rows.store.verdict(id, key).await? {
+                // The rival may have gone quiet, or died.
+                None if is_open => self.send(id, Input::Wake(None), |kind| kind.is::<Arc<K>>()),
+                verdict => return Ok(verdict),
+            }
+        }
+    }
+
+    fn request<K: EntityKind>(self: &Arc<Self>, id: Uuid, request: Request<K>) {
+        self.send(id, Input::Request(Box::new(request)), |kind| kind.is::<Arc<K>>());
+    }
+
+    fn check_room(&self, count_max: usize) -> Result<()> {
+        if !self.lease.is_connected() {
+            return Err(Error::Unavailable("This node cannot reach its database".into()));
+        }
+        if self.count().saturating_sub(self.uncounted.len()) < count_max {
+            Ok(())
+        } else {
+            Err(Error::Overloaded)
+        }
+    }
+}
+
+pub async fn patiently<T, E: From<Error>>(request: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    tokio::time::timeout(PATIENCE, request).await.unwrap_or_else(|_| Err(interrupted().into()))
+}
+
+fn interrupted() -> Error {
+    Error::Unavailable("The request was not confirmed, and may or may not take effect. Send it again".into())
+}

@@ -1,0 +1,43 @@
+//! Hosts durable entities. A [`EntityKind`] says what its entities do in one turn. The runtime commits each turn behind
+//! a fence, starts its effects afterwards, and sees to timers, messages, leases, takeover and quarantine.
+//!
+//! The store and the random seed are parameters, and time is tokio's, set by the store's clock. A simulation can
+//! therefore replay a whole run.
+
+mod batches;
+mod claims;
+mod clock;
+mod entities;
+mod entropy;
+mod error;
+mod footprints;
+mod forms;
+mod hints;
+mod host;
+mod kind;
+mod lease;
+mod lifecycle;
+mod node;
+mod rows;
+mod running;
+mod topics;
+mod watches;
+mod writes;
+
+pub use clock::Clock;
+pub use entities::{Entities, Kinds, patiently};
+pub use entropy::Entropy;
+pub use error::{Error, Result};
+pub use footprints::{Footprints, LARGE_BYTES, Stay};
+pub use forms::{Row, from_bytes, message, tagged, to_bytes};
+pub use hints::Hints;
+pub use host::{Host, Measure};
+pub use kind::{Address, EntityKind, Moment, Namespace, Next, Received, Turn};
+pub use lease::Lease;
+pub use lifecycle::Lifecycle;
+pub use node::{Options, Runtime};
+pub use rows::Rows;
+pub use running::{Running, Tasks};
+pub use topics::{Subscription, Topics};
+pub use watches::Watch;
+pub use writes::Writes;

@@ -1,0 +1,112 @@
+//! One process's runtime: its parts, and how it starts and stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use stepwell_store::{Signals, Store, StoreError};
+
+use crate::batches::{Batches, LOADS_IN_FLIGHT};
+use crate::claims::Claims;
+use crate::{Clock, Entities, Entropy, Hints, Host, Kinds, Lease, Lifecycle, Rows};
+
+pub struct Options {
+    pub is_worker: bool,
+    pub lease: Duration,
+    /// Entities in memory at once. Past it the node claims no more, and refuses to create any.
+    pub entities_max: usize,
+    /// Fixes every random choice. For simulations only.
+    pub seed: Option<u64>,
+}
+
+/// Hand each user only the parts that it needs.
+#[derive(Clone)]
+pub struct Runtime {
+    pub clock: Arc<Clock>,
+    pub entropy: Arc<Entropy>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub hints: Arc<Hints>,
+    pub lease: Arc<Lease>,
+    pub rows: Arc<Rows>,
+    pub entities: Arc<Entities>,
+}
+
+impl Runtime {
+    pub fn new(store: Arc<dyn Store>, options: &Options) -> Self {
+        let (clock, entropy) = (Arc::new(Clock::new()), Arc::new(Entropy::new(options.seed)));
+        let lifecycle = Arc::new(Lifecycle { is_worker: options.is_worker, ..Lifecycle::default() });
+        let hints = Arc::new(Hints::new(clock.clone(), entropy.clone(), lifecycle.clone()));
+        let shared = || (store.clone(), clock.clone(), entropy.clone(), hints.clone());
+        let lease = {
+            let (store, clock, entropy, hints) = shared();
+            Arc::new(Lease { store, clock, entropy, hints, period: options.lease, state: Default::default() })
+        };
+        let rows = {
+            let (store, clock, entropy, hints) = shared();
+            let batches = Batches::new(store.clone(), entropy.clone());
+            Arc::new(Rows { store, clock, entropy, hints, lifecycle: lifecycle.clone(), batches })
+        };
+        let entities = Arc::new(Entities::new(rows.clone(), lease.clone(), options.entities_max));
+        Self { clock, entropy, lifecycle, hints, lease, rows, entities }
+    }
+
+    /// Takes a lease, which also sets the clock.
+    pub async fn join(&self, host: &dyn Host) -> Result<(), StoreError> {
+        self.lease.renew(host).await
+    }
+
+    /// Starts the node's work, after [`Runtime::join`]. Without `signals`, nodes learn of each other's work by
+    /// polling alone. `host` and `kinds` are kept until the node halts.
+    pub fn run(&self, host: Arc<dyn Host>, kinds: Kinds, signals: Option<Arc<dyn Signals>>) {
+        let (kinds, shared) = (self.entities.host(kinds), || (self.clone(), Arc::clone(&host)));
+        let (node, host) = shared();
+        self.lifecycle.spawn(async move { (node.lease.keep(&*host).await, kinds) });
+        let (node, host) = shared();
+        self.lifecycle.spawn(async move { node.rows.batches.run_commits(&*host, || node.busyness()).await });
+        for node in std::iter::repeat_n(self.clone(), LOADS_IN_FLIGHT) {
+            self.lifecycle.spawn(async move { node.rows.batches.run_loads(|| node.busyness()).await });
+        }
+        if let Some(signals) = signals {
+            let (node, host) = shared();
+            self.lifecycle.spawn(async move {
+                let sending = node.hints.send_signals(&*signals, node.lease.period, || node.busyness());
+                tokio::join!(biased; sending, node.hints.receive_signals(&*signals, &*host))
+            });
+        }
+        if self.lifecycle.is_worker {
+            let (node, host) = shared();
+            self.lifecycle.spawn(async move {
+                let Self { clock, lifecycle, hints, lease, rows, entities, .. } = &node;
+                Claims { store: &*rows.store, clock, hints, lease, lifecycle, entities, host: &*host }
+                    .run()
+                    .await
+            });
+        }
+    }
+
+    /// Whether the node can write to its database, and is not stopping.
+    pub fn is_ready(&self) -> bool {
+        let is_writable = self.lease.is_connected() && self.rows.store.write_fault().is_none();
+        is_writable && !self.lifecycle.draining.is_cancelled()
+    }
+
+    /// Drains the node, and waits until no entity and no call is left on it, or `patience` has run out.
+    pub async fn finish(&self, patience: Duration) {
+        let Lifecycle { draining, calling, under_way, .. } = &*self.lifecycle;
+        draining.cancel();
+        under_way.close();
+        if !patience.is_zero() && calling.is_empty() && !under_way.is_empty() {
+            tracing::info!(calls = under_way.len(), "waiting for abandoned calls to end");
+        }
+        tokio::select! {
+            biased;
+            () = self.entities.mailboxes.until_none().then(|()| under_way.wait()) => {}
+            _ = tokio::time::timeout(patience, self.lifecycle.until_idle()) => {}
+        }
+    }
+
+    /// One for every eight entities that the node runs or watches. At 0, batching would only cost latency.
+    fn busyness(&self) -> usize {
+        (self.entities.count() + self.hints.watched.count()) / 8
+    }
+}

@@ -1,0 +1,122 @@
+//! Reading and writing entities' rows. Every commit passes through here, and is followed by its hints.
+
+use std::sync::Arc;
+
+use stepwell_store::{After, Basis, Commit, Consumed, Entry, Message, Origin, Store, TurnId};
+use uuid::Uuid;
+
+use crate::batches::{Batches, stopping};
+use crate::{Clock, Entropy, Error, Hints, Lifecycle, Result, Row, Writes};
+
+pub struct Rows {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) entropy: Arc<Entropy>,
+    pub(crate) hints: Arc<Hints>,
+    pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) batches: Batches,
+}
+
+impl Rows {
+    /// A read that begins after this call.
+    pub async fn load(&self, id: Uuid) -> Result<Option<Row>> {
+        // A halted node has no batcher left to answer.
+        let answer = self.lifecycle.stopped.run_until_cancelled(self.batches.loads.submit(id)).await;
+        Ok(answer.ok_or_else(stopping)??.map(Row::new))
+    }
+
+    /// Stores an entity, whose first turn is a worker's to take. If the id is open already, that entity stands.
+    pub async fn insert(&self, id: Uuid, entry: Vec<u8>) -> Result<()> {
+        let writes = Writes { entry: Entry::Unlogged(entry), ..Writes::default() };
+        let due = After::Open { owner: None, due_at: Some(self.clock.now()) };
+        let mut failures = 0;
+        loop {
+            match self.commit(id, Basis::StartUnlisted, due, writes.clone(), Vec::new()).await {
+                Err(Error::Unavailable(_)) => self.entropy.back_off(failures).await,
+                outcome => return outcome.map(drop),
+            }
+            failures += 1;
+        }
+    }
+
+    /// Stores an entity that has ended already, unless its name is taken.
+    pub async fn insert_closed(&self, id: Uuid, origin: Origin, writes: Writes) -> Result<()> {
+        self.commit(id, Basis::Start(origin), After::Closed, writes, Vec::new()).await.map(drop)
+    }
+
+    /// Closes an entity that can take no turn. Its log is kept if `writes` lists it. False if the row has changed.
+    pub async fn write_off(&self, row: Row, mut writes: Writes) -> Result<bool> {
+        let Some(live) = row.live else { return Ok(false) };
+        let after = if writes.summary.is_some() { After::Closed } else { After::Forgotten };
+        writes.parts = row.parts.into_iter().map(|(key, _)| (key, None)).collect();
+        Ok(self.commit(row.id, Basis::Turn(live.turn), after, writes, Vec::new()).await?.is_some())
+    }
+
+    /// Takes an entity out of quarantine. False if it was not there.
+    pub async fn resume(&self, id: Uuid) -> Result<bool> {
+        let now = self.clock.now();
+        let is_resumed = self.store.resume(id, now).await?;
+        self.hints.announce_work(now, false);
+        Ok(is_resumed)
+    }
+
+    /// Sends a message from outside any turn. Returns the key under which its verdict will be stored.
+    pub async fn post(&self, mut message: Message) -> Result<i64> {
+        self.stamp(&mut message);
+        self.store.post(&message).await?;
+        self.hints.announce_work(message.posted_at, true);
+        Ok(message.key)
+    }
+
+    /// Answers with the cause at once, where `request` would wait until the database takes writes again.
+    pub async fn unless_writes_fail<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        if let Some(fault) = self.store.write_fault() {
+            return Err(Error::Unavailable(Self::describe_write_fault(&fault)));
+        }
+        tokio::select! {
+            biased;
+            answer = request => answer,
+            () = self.batches.write_fault_met.notified() => {
+                let cause = Self::describe_write_fault(&self.store.write_fault().unwrap_or_default());
+                Err(Error::Unavailable(format!("{cause}. The request may still take effect")))
+            }
+        }
+    }
+
+    pub fn describe_write_fault(fault: &str) -> String {
+        format!("The database takes no writes: {fault}")
+    }
+
+    /// Gives the new turn's id if it won its fence. Waits out an unavailable database, however long, and fails as
+    /// unavailable only if the outcome cannot be learned.
+    pub(crate) async fn commit(
+        &self,
+        entity: Uuid,
+        basis: Basis,
+        after: After,
+        mut writes: Writes,
+        consumed: Vec<Consumed>,
+    ) -> Result<Option<TurnId>> {
+        writes.sent.iter_mut().for_each(|message| self.stamp(message));
+        let (turn, fills_outbox) = (self.entropy.id(), !writes.outbox.is_empty());
+        let wakes_others = !writes.sent.is_empty() || !writes.created.is_empty();
+        let commit = Commit { consumed, ..writes.into_commit(entity, turn, basis, after) };
+        if !self.batches.commits.submit(commit).await? {
+            return Ok(None);
+        }
+        if let After::Open { owner, due_at: Some(due_at) } = after {
+            self.hints.announce_work(due_at, owner.is_some());
+        }
+        if wakes_others {
+            self.hints.announce_work(self.clock.now(), true);
+        }
+        if fills_outbox {
+            self.hints.outbox_filled.notify_one();
+        }
+        Ok(Some(turn))
+    }
+
+    fn stamp(&self, message: &mut Message) {
+        (message.key, message.posted_at) = (self.entropy.id(), self.clock.now());
+    }
+}
