@@ -109,7 +109,7 @@ impl ApiError {
         Self::about(ErrorKind::InvalidToken, "Invalid token")
     }
 
-    /// Sends one who waits for an execution to another node.
+    /// Tells a caller who waits for an execution to try another node.
     pub(crate) fn stopping() -> Self {
         Self::new(ErrorKind::ServiceUnavailable, "This node is stopping. The execution goes on")
     }

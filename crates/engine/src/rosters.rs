@@ -56,13 +56,8 @@ pub fn to_member(run: Uuid, child: &Child) -> Member {
 
 impl Rosters {
     pub async fn map_run(&self, id: Uuid) -> Result<Option<Box<Run>>> {
-        Ok(self
-            .rows
-            .load(id)
-            .await?
-            .filter(|row| row.has_tag(RUN_TAG))
-            .map(|row| row.untagged())
-            .transpose()?)
+        let row = self.rows.load(id).await?.filter(|row| row.has_tag(RUN_TAG));
+        Ok(row.map(|row| row.untagged()).transpose()?)
     }
 
     /// A page of a run's children. It is empty only if none match.

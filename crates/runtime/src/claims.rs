@@ -44,7 +44,7 @@ impl Claims<'_> {
             let Ok(mut room) = Arc::clone(&unserved).acquire_many_owned(CLAIM_BATCH).await else { return };
             let now = self.clock.now();
             let horizon = now + CLAIM_INTERVAL_MS;
-            self.hints.next_claim_at.store(horizon, Relaxed);
+            self.hints.claim_at.store(horizon, Relaxed);
             if now >= next_sweep_at {
                 (due_from, next_sweep_at) = (i64::MIN, now + SWEEP_INTERVAL_MS);
             }
@@ -53,16 +53,15 @@ impl Claims<'_> {
                 && !self.entities.is_full()
                 && let Ok(claimed) = self.store.claim(claim).await
             {
-                claimed
-                    .due
-                    .iter()
-                    .for_each(|(_, due_at)| self.host.measure(Measure::TimerLagMs(now - due_at)));
+                for (_, due_at) in &claimed.due {
+                    self.host.measure(Measure::TimerLagMs(now - due_at));
+                }
                 let last_due_at = claimed.due.iter().map(|(_, due_at)| *due_at).max();
                 let has_more = claimed.due.len() >= CLAIM_BATCH as usize;
                 due_from = last_due_at.filter(|_| has_more).unwrap_or(now - CURSOR_LAG_MS);
                 let is_behind = has_more || claimed.messaged.len() >= CLAIM_BATCH as usize;
                 let next_at = if is_behind { now } else { claimed.next_due_at.unwrap_or(horizon) };
-                self.hints.next_claim_at.fetch_min(next_at, Relaxed);
+                self.hints.claim_at.fetch_min(next_at, Relaxed);
                 for id in claimed.due.into_iter().map(|(id, _)| id).chain(claimed.messaged) {
                     self.entities.wake(id, room.split(1));
                 }
@@ -75,10 +74,10 @@ impl Claims<'_> {
     /// Returns the time that was asked for, which a late hint puts in the past.
     async fn until_next_claim(&self) -> i64 {
         loop {
-            let next_claim_at = self.hints.next_claim_at.load(Relaxed);
+            let claim_at = self.hints.claim_at.load(Relaxed);
             tokio::select! {
                 biased;
-                () = self.clock.sleep_until(next_claim_at) => return self.hints.next_claim_at.load(Relaxed),
+                () = self.clock.sleep_until(claim_at) => return self.hints.claim_at.load(Relaxed),
                 () = self.hints.claim_sooner.notified() => {}
             }
         }

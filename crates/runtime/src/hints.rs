@@ -1,4 +1,4 @@
-//! Wake-ups, within this node and between nodes. Polling stands behind every one of them.
+//! Wake-ups, within this node and between nodes. Any may be lost, so polling backs up each one.
 
 use std::any::Any;
 use std::collections::BTreeSet;
@@ -29,7 +29,7 @@ pub struct Hints {
     shared: Shared,
     pub(crate) watched: Topics<Uuid, Changes>,
     /// When the claim loop means to look next. Lowering it wakes the loop.
-    pub(crate) next_claim_at: AtomicI64,
+    pub(crate) claim_at: AtomicI64,
     pub(crate) claim_sooner: Notify,
     /// Told when this node has committed something to the outbox.
     pub outbox_filled: Notify,
@@ -49,18 +49,8 @@ struct Shared {
 impl Hints {
     pub(crate) fn new(clock: Arc<Clock>, entropy: Arc<Entropy>, lifecycle: Arc<Lifecycle>) -> Self {
         let sender = format!("{:x}", entropy.id());
-        let (shared, watched, next_claim_at, claim_sooner, outbox_filled) = Default::default();
-        Self {
-            clock,
-            entropy,
-            lifecycle,
-            sender,
-            shared,
-            watched,
-            next_claim_at,
-            claim_sooner,
-            outbox_filled,
-        }
+        let (shared, watched, claim_at, claim_sooner, outbox_filled) = Default::default();
+        Self { clock, entropy, lifecycle, sender, shared, watched, claim_at, claim_sooner, outbox_filled }
     }
 
     pub(crate) fn set_has_peers(&self, has_peers: bool) {
@@ -98,7 +88,7 @@ impl Hints {
         }
     }
 
-    /// Asks peers for word of every turn, for a while.
+    /// Asks peers to announce every turn, for a while.
     pub fn announce_following(&self) {
         let now = self.clock.now();
         if self.shared.follows_again_at.load(Relaxed) <= now {
@@ -117,7 +107,7 @@ impl Hints {
     }
 
     fn claim_by(&self, time: i64) {
-        if self.next_claim_at.fetch_min(time, Relaxed) > time {
+        if self.claim_at.fetch_min(time, Relaxed) > time {
             self.claim_sooner.notify_one();
         }
     }

@@ -1,5 +1,5 @@
-//! Hosts durable entities. A [`EntityKind`] says what its entities do in one turn. The runtime commits each turn behind
-//! a fence, starts its effects afterwards, and sees to timers, messages, leases, takeover and quarantine.
+//! Hosts durable entities. An [`EntityKind`] says what its entities do in one turn. The runtime commits each turn
+//! behind a fence, starts its effects afterwards, and sees to timers, messages, leases, takeover and quarantine.
 //!
 //! The store and the random seed are parameters, and time is tokio's, set by the store's clock. A simulation can
 //! therefore replay a whole run.

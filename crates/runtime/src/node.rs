@@ -77,9 +77,8 @@ impl Runtime {
             let (node, host) = shared();
             self.lifecycle.spawn(async move {
                 let Self { clock, lifecycle, hints, lease, rows, entities, .. } = &node;
-                Claims { store: &*rows.store, clock, hints, lease, lifecycle, entities, host: &*host }
-                    .run()
-                    .await
+                let (store, host) = (&*rows.store, &*host);
+                Claims { store, clock, hints, lease, lifecycle, entities, host }.run().await
             });
         }
     }

@@ -57,7 +57,7 @@ impl Watch {
         _ = tokio::time::timeout(patience, self.next(|changes| &changes.arrival)).await;
     }
 
-    /// Returns at the next word of a close, with the ending if it was on this node.
+    /// Returns when a close is announced, with the ending if it closed on this node.
     pub async fn closed(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
         loop {
             if let Change::Closed(ending) = self.next(|changes| &changes.closure).await {

@@ -132,11 +132,8 @@ impl Authority {
     }
 
     async fn tags_in<T: Document>(&self, name: &str, is_fresh: bool, tags: fn(&T) -> &Tags) -> Result<Tags> {
-        let stored = if is_fresh {
-            self.catalog.document::<T>(name).await
-        } else {
-            self.catalog.cached_document(name).await
-        };
+        let stored =
+            if is_fresh { self.catalog.document::<T>(name).await } else { self.catalog.cached(name).await };
         Ok(stored?.map(|stored| tags(&stored.document).clone()).unwrap_or_default())
     }
 }

@@ -38,7 +38,7 @@ pub enum Effect {
 pub struct MetricsRequest;
 
 macro_rules! rules {
-    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, bulk_job $job:ident)? $(, token $token:ident)? => $needs:expr;)*) => {$(
+    (|$request:ident, $on:ident| $($type:ident: $effect:ident $(, bulk_job $id:ident)? $(, token $token:ident)? => $needs:expr;)*) => {$(
         impl Rule for $type {
             #[allow(unused_variables)]
             fn needs(&self, $on: &Resources<'_>) -> Vec<Need> {
@@ -51,7 +51,7 @@ macro_rules! rules {
             }
 
             $(fn bulk_job_id(&self) -> Option<&str> {
-                Some(&self.$job)
+                Some(&self.$id)
             })?
 
             $(fn task_token(&self) -> Option<&str> {

@@ -36,6 +36,17 @@ pub struct Dropped;
 
 pub type Sending<'a> = BoxFuture<'a, Result<CallOutcome, Dropped>>;
 
+/// The rest of the stack.
+pub trait Sender<'a>:
+    Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>
+{
+}
+
+impl<'a, S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>> Sender<'a>
+    for S
+{
+}
+
 /// Holds a call's permit until it ends. As on AWS, a call is not interrupted when its task ends without it.
 pub struct Limit<'a, S> {
     /// Room for abandoned calls.
@@ -45,10 +56,7 @@ pub struct Limit<'a, S> {
     pub inner: S,
 }
 
-impl<'a, S> Service<Outbound<'a>> for Limit<'a, S>
-where
-    S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>,
-{
+impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Limit<'a, S> {
     like_inner!('a);
 
     fn call(&mut self, mut outbound: Outbound<'a>) -> Sending<'a> {
@@ -75,20 +83,14 @@ pub struct Measure<'a, S> {
     pub inner: S,
 }
 
-impl<'a, S> Service<Outbound<'a>> for Measure<'a, S>
-where
-    S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>,
-{
+impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Measure<'a, S> {
     like_inner!('a);
 
     fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {
         let (record, call, began_at) = (self.record, outbound.call, Instant::now());
         Box::pin(self.inner.call(outbound).inspect_ok(move |outcome| {
-            record(
-                call,
-                matches!(outcome, CallOutcome::Failed(_) | CallOutcome::Unusable(_)),
-                began_at.elapsed(),
-            );
+            let has_failed = matches!(outcome, CallOutcome::Failed(_) | CallOutcome::Unusable(_));
+            record(call, has_failed, began_at.elapsed());
         }))
     }
 }
@@ -100,10 +102,7 @@ pub struct Mock<'a, S> {
     pub inner: S,
 }
 
-impl<'a, S> Service<Outbound<'a>> for Mock<'a, S>
-where
-    S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>,
-{
+impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Mock<'a, S> {
     like_inner!('a);
 
     fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {
@@ -121,10 +120,7 @@ pub struct CheckRole<'a, S> {
     pub inner: S,
 }
 
-impl<'a, S> Service<Outbound<'a>> for CheckRole<'a, S>
-where
-    S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Future = Sending<'a>>,
-{
+impl<'a, S: Sender<'a>> Service<Outbound<'a>> for CheckRole<'a, S> {
     like_inner!('a);
 
     fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {

@@ -20,7 +20,7 @@ use uuid::Uuid;
 pub use self::documents::{
     ActivityDocument, Alias, Document, MachineDocument, RevisionDocument, Route, Tags, Tombstone, Version,
 };
-pub use self::revisions::Revision;
+pub use self::revisions::{Revision, machine_type};
 pub use self::settings::{Encryption, LogDestination, LogGroup, LogLevel, Logging, Tracing};
 use crate::Result;
 use crate::error::no_such_machine;
@@ -93,7 +93,7 @@ impl Catalog {
         self.documents.lock().by_name.get_mut(&(T::KIND, name.to_owned()))?.lend()?.downcast().ok()
     }
 
-    pub fn forget_documents(&self) {
+    pub fn forget_cached(&self) {
         let mut cache = self.documents.lock();
         cache.epoch += 1;
         cache.by_name.clear();
@@ -117,9 +117,9 @@ impl Catalog {
         Ok(stored)
     }
 
-    /// May give what another node replaced a moment ago, so refuse nothing on its word. `None` is
-    /// always fresh.
-    pub async fn cached_document<T: Document>(&self, name: &str) -> Result<Option<Arc<Stored<T>>>> {
+    /// May give what another node replaced a moment ago, so read afresh before refusing a request.
+    /// `None` is always fresh.
+    pub async fn cached<T: Document>(&self, name: &str) -> Result<Option<Arc<Stored<T>>>> {
         match self.lend(name) {
             Some(stored) => Ok(Some(stored)),
             None => self.document(name).await,
@@ -132,7 +132,7 @@ impl Catalog {
     }
 
     /// In order of name.
-    pub async fn all_documents<T: Document>(&self) -> Result<Vec<Stored<T>>> {
+    pub async fn all<T: Document>(&self) -> Result<Vec<Stored<T>>> {
         let mut all = self.documents::<T>("", DOCUMENTS_PER_READ).await?;
         let mut count = all.len();
         while let Some(last) = all.last().filter(|_| count == DOCUMENTS_PER_READ as usize) {
@@ -143,7 +143,7 @@ impl Catalog {
         Ok(all)
     }
 
-    /// As [`Self::put_document`], for a kind that is never taken from a cache.
+    /// As [`Self::put`], for a kind that is never taken from a cache.
     pub async fn put_uncached<T: Document>(
         &self,
         name: &str,
@@ -158,7 +158,7 @@ impl Catalog {
     }
 
     /// False if the stored generation is not `replaces` (`None`: absent). Read again and repeat.
-    pub async fn put_document<T: Document>(
+    pub async fn put<T: Document>(
         &self,
         name: &str,
         replaces: Option<i64>,
@@ -177,18 +177,18 @@ impl Catalog {
     }
 
     /// Writes `document` over `stored`, unless they are equal. False if another write came first.
-    pub async fn replace_document<T: Document + PartialEq>(
+    pub async fn replace<T: Document + PartialEq>(
         &self,
         stored: &Stored<T>,
         document: &T,
         revision: Option<NewRevision<'_>>,
     ) -> Result<bool> {
         Ok(*document == stored.document
-            || self.put_document(&stored.name, Some(stored.generation), document, revision).await?)
+            || self.put(&stored.name, Some(stored.generation), document, revision).await?)
     }
 
     /// Applies `edit` to the latest document until no other write comes between. `None` if there is none.
-    pub async fn edit_document<T: Document + Clone + PartialEq, Answer>(
+    pub async fn edit<T: Document + Clone + PartialEq, Answer>(
         &self,
         name: &str,
         edit: impl Fn(&mut T) -> Result<Answer>,
@@ -197,7 +197,7 @@ impl Catalog {
         while let Some(stored) = self.document::<T>(name).await? {
             let mut document = stored.document.clone();
             let answer = edit(&mut document)?;
-            if self.replace_document(&stored, &document, None).await? {
+            if self.replace(&stored, &document, None).await? {
                 return Ok(Some(answer));
             }
             self.entropy.back_off(lost).await;
@@ -207,14 +207,14 @@ impl Catalog {
     }
 
     /// False if the document changed since it was read.
-    pub async fn delete_document<T: Document>(&self, stored: &Stored<T>) -> Result<bool> {
+    pub async fn delete<T: Document>(&self, stored: &Stored<T>) -> Result<bool> {
         let deleted = self.store.delete_resource(T::KIND, &stored.name, stored.generation).await;
         self.announce_change();
         Ok(deleted?)
     }
 
     fn announce_change(&self) {
-        self.forget_documents();
+        self.forget_cached();
         self.hints.tell_peers(|| CATALOG_TOPIC.into());
     }
 
@@ -243,7 +243,7 @@ impl Catalog {
                 Ok(_reading) => self.document(name).await,
                 Err(_) => {
                     drop(revision.machine_read.read().await);
-                    self.cached_document(name).await
+                    self.cached(name).await
                 }
             },
         };

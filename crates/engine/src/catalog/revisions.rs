@@ -80,8 +80,8 @@ impl Catalog {
         let fault = |problem: &str| ApiError::internal(format!("revision {id} {problem}"));
         let stored = self.store.revision(id).await?.ok_or_else(|| fault("is missing"))?;
         let document: RevisionDocument = from_bytes(&stored.body)?;
-        let machine_type = if document.is_express { MachineType::Express } else { MachineType::Standard };
-        let machine = stepwell_asl::compile(&document.definition, machine_type).machine;
+
+        let machine = stepwell_asl::compile(&document.definition, machine_type(document.is_express)).machine;
         let machine = Arc::new(machine.ok_or_else(|| fault("does not compile"))?);
 
         let mut slots = self.revisions.slots.lock();
@@ -96,4 +96,8 @@ impl Catalog {
     pub fn unstored_revision(&self, id: Uuid, document: RevisionDocument, machine: Arc<Machine>) -> Revision {
         Revision::new(id, None, document, machine, self.revisions.unstored_turns.clone())
     }
+}
+
+pub fn machine_type(is_express: bool) -> MachineType {
+    if is_express { MachineType::Express } else { MachineType::Standard }
 }

@@ -23,7 +23,7 @@ pub async fn cluster_identity(
     let record = store.cluster().await?;
     let in_use = match ClusterSettings::read(&record)? {
         Some(ClusterSettings { region, account, .. }) => {
-            vec![Identity::new(&region, &account).map_err(|error| ApiError::internal(error.to_string()))?]
+            vec![Identity::new(&region, &account).map_err(ApiError::internal)?]
         }
         None if record.first_version < FORMAT => identities_of_executions(store).await?,
         None => Vec::new(),

@@ -20,7 +20,7 @@ use crate::queues::ACTIVITY_TOPIC;
 use crate::{Config, Identity, JoinError, Result, Targets};
 
 /// For a stopping node's last histories, insights and report, which are not worth waiting out the database.
-const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(3);
+const FINAL_WRITES_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A handle on a running node.
 #[derive(Clone)]
@@ -94,10 +94,10 @@ impl Engine {
         runtime.finish(patience).await;
         logs.flush(patience).await;
         history_room.writes.close();
-        _ = timeout(patience.min(LAST_WORDS_PATIENCE), history_room.writes.wait()).await;
+        _ = timeout(patience.min(FINAL_WRITES_PATIENCE), history_room.writes.wait()).await;
         let unfinished = runtime.entities.count();
         self.halt();
-        _ = timeout(LAST_WORDS_PATIENCE, join(nodes.report_now(true), insights.store_changes())).await;
+        _ = timeout(FINAL_WRITES_PATIENCE, join(nodes.report_now(true), insights.store_changes())).await;
         runtime.lease.retire().await;
         unfinished
     }
@@ -119,7 +119,7 @@ impl Host for Engine {
 
     fn hear(&self, topic: &str, subject: &str) {
         match topic {
-            CATALOG_TOPIC => self.0.catalog.forget_documents(),
+            CATALOG_TOPIC => self.0.catalog.forget_cached(),
             ACTIVITY_TOPIC => self.0.arrivals.wake_one(subject),
             _ => {}
         }

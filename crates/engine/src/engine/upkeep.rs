@@ -36,9 +36,9 @@ pub fn start(parts: &Parts) {
     upkeep.run("find the steward", USUAL, nodes, |it, ()| it.find_steward().boxed());
     upkeep.run("count the queues", SELF_PACED, nodes, |it, cost| it.count_queues(cost).boxed());
     upkeep.run("remove expired executions", SELF_PACED, removal, |it, last| it.remove_expired(last).boxed());
-    upkeep.run("remove deleted machines", USUAL, removal, |it, ()| it.bury_deleted_machines().boxed());
+    upkeep.run("remove deleted machines", USUAL, removal, |it, ()| it.finish_deletions().boxed());
     upkeep.run("sweep the inbox", USUAL, removal, |it, ()| it.sweep_inbox().boxed());
-    upkeep.run("enrol bulk jobs", USUAL, bulk_jobs, |it, ()| it.enrol_bulk_jobs().boxed());
+    upkeep.run("enrol bulk jobs", USUAL, bulk_jobs, |it, ()| it.enrol_all().boxed());
 }
 
 struct Upkeep<'a>(&'a Runtime);

@@ -46,12 +46,8 @@ pub struct Accepted {
 
 impl Accepted {
     pub(super) fn new(new: NewExecution) -> Self {
-        Self {
-            start: Arc::clone(&new.start),
-            revision: Arc::clone(&new.revision),
-            new: Some(new),
-            takeovers: 0,
-        }
+        let (start, revision) = (Arc::clone(&new.start), Arc::clone(&new.revision));
+        Self { start, revision, new: Some(new), takeovers: 0 }
     }
 }
 
@@ -76,15 +72,10 @@ impl EntityKind for Express {
         self.records.join_chunks(row).await?;
         let start = Arc::new(read_start(&row.first_entry).map_err(ApiError::from)?);
         let (revision, bytes) = (self.catalog.revision(start.revision).await?, start.input.text().len());
-        self.cluster
-            .make_room_for((bytes > self.cluster.limits().payload_bytes).then_some((bytes, 0)))
-            .await?;
-        Ok((start.kind != Kind::Standard).then(|| Accepted {
-            start,
-            revision,
-            new: None,
-            takeovers: row.takeovers(),
-        }))
+        let is_past_limit = bytes > self.cluster.limits().payload_bytes;
+        self.cluster.make_room_for(is_past_limit.then_some((bytes, 0))).await?;
+        let accepted = Accepted { start, revision, new: None, takeovers: row.takeovers() };
+        Ok((accepted.start.kind != Kind::Standard).then_some(accepted))
     }
 
     fn turn(
@@ -172,7 +163,7 @@ impl Express {
         if takeovers > 0 {
             self.entropy.back_off(takeovers + 4).await;
         }
-        let machine = self.catalog.cached_document::<MachineDocument>(&start.machine_name).await?;
+        let machine = self.catalog.cached::<MachineDocument>(&start.machine_name).await?;
         // The five minutes count from this run, or an outage would end it before it began.
         let start = Arc::new(Start { started_at: self.clock.now(), ..Arc::unwrap_or_clone(start) });
         Ok(NewExecution::resumed(start, machine.as_deref(), revision))

@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use stepwell_access::Access;
 use stepwell_interpreter::{Execution, Failure, Kind, Standing, Status, Stimulus};
-use stepwell_runtime::{Clock, Entropy, Footprints, Lifecycle, Rows, Stay};
+use stepwell_runtime::{Clock, Entropy, Error, Footprints, Lifecycle, Rows, Stay};
 use tokio::task::JoinHandle;
 
 use super::NewExecution;
 use super::turns::Turns;
+use crate::Result;
 use crate::calls::{Calls, Dispatcher, Lanes, call_depth};
 use crate::catalog::Revision;
 use crate::cluster::Cluster;
@@ -20,7 +21,6 @@ use crate::queues::{Places, Traffic};
 use crate::records::Records;
 use crate::reporting::{Metrics, Reporter};
 use crate::roles::Roles;
-use crate::{ApiError, ErrorKind, Result};
 
 const ABANDONED: &str = "The caller, or the parent execution, stopped waiting for it.";
 
@@ -100,12 +100,8 @@ impl InMemory {
         turn: &stepwell_interpreter::Turn,
         history: Option<&mut History>,
     ) {
-        self.reporter.report_turn(
-            revision,
-            execution,
-            turn,
-            history.as_deref().map_or(Findable::No, History::findable),
-        );
+        let findable = history.as_deref().map_or(Findable::No, History::findable);
+        self.reporter.report_turn(revision, execution, turn, findable);
         history.into_iter().for_each(|history| history.add(&turn.events, &self.history_room));
     }
 
@@ -128,8 +124,7 @@ impl InMemory {
         let stay = if is_for_task {
             self.footprints.force_stay(revision, run.memory_bytes())
         } else {
-            let full = || ApiError::new(ErrorKind::ThrottlingException, "Rate exceeded");
-            self.footprints.try_stay(revision, run.memory_bytes()).ok_or_else(full)?
+            self.footprints.try_stay(revision, run.memory_bytes()).ok_or(Error::Overloaded)?
         };
         let (standing, history) = run.run(stay).await?;
         if awaits_history {

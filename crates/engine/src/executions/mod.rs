@@ -45,18 +45,13 @@ impl NewExecution {
         alias: Option<String>,
     ) -> Self {
         let (kind, version) = (MachineDocument::KIND, version.map(u32::cast_signed));
+        let generation = Some(machine.generation);
         Self {
             start,
             revision,
             searchable: machine.tags.get(SEARCH_TAG).map(|text| text.as_str().into()),
             keeping: Keeping::of(&machine.tags),
-            origin: Origin {
-                machine: machine.id,
-                kind,
-                generation: Some(machine.generation),
-                version,
-                alias,
-            },
+            origin: Origin { machine: machine.id, kind, generation, version, alias },
         }
     }
 
@@ -88,10 +83,8 @@ impl Executions {
         let (id, is_child) = (new.start.id, new.start.parent.is_some());
         if new.start.kind == Kind::Standard {
             let (state, origin) = Resident::starting(new);
-            return Ok(self
-                .entities
-                .create(Address::<Standard>::new(id), state, Some(origin), is_child)
-                .await?);
+            let address = Address::<Standard>::new(id);
+            return Ok(self.entities.create(address, state, Some(origin), is_child).await?);
         }
         // The id is taken only by an earlier copy of the same start.
         self.entities.create(Address::<Express>::new(id), Accepted::new(new), None, is_child).await?;
@@ -100,10 +93,7 @@ impl Executions {
 
     /// An execution that does not exist, or is not Standard, gives [`Verdict::Stale`].
     pub async fn deliver(&self, execution: Uuid, stimulus: Stimulus) -> Result<Verdict> {
-        Ok(self
-            .entities
-            .deliver(Address::<Standard>::new(execution), stimulus)
-            .await?
-            .unwrap_or(Verdict::Stale))
+        let verdict = self.entities.deliver(Address::<Standard>::new(execution), stimulus).await?;
+        Ok(verdict.unwrap_or(Verdict::Stale))
     }
 }

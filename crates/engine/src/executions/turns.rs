@@ -163,7 +163,7 @@ impl Turns {
         let mut activities = Vec::from_iter(&revision.activities);
         activities.extend(briefing.other_revisions.iter().flat_map(|other| &other.activities));
         for name in activities {
-            if Box::pin(self.catalog.cached_document::<ActivityDocument>(name)).await?.is_none() {
+            if Box::pin(self.catalog.cached::<ActivityDocument>(name)).await?.is_none() {
                 briefing.missing_activities.insert(name.clone());
             }
         }

@@ -63,11 +63,8 @@ impl EntityKind for Groups {
 
     async fn load(&self, row: &mut Row) -> Result<Option<GroupState>, Error> {
         let group: Arc<Group> = row.untagged()?;
-        Ok(Some(GroupState {
-            revision: self.catalog.revision(group.child.revision).await?,
-            group,
-            room: None,
-        }))
+        let revision = self.catalog.revision(group.child.revision).await?;
+        Ok(Some(GroupState { group, revision, room: None }))
     }
 
     /// Each commit records the children that ended while the one before was in flight.
@@ -148,11 +145,8 @@ impl EntityKind for Groups {
     }
 
     fn outcome_bytes(news: &GroupNews) -> usize {
-        if let GroupNews::Ended(children) = news {
-            children.iter().map(Child::payload_bytes).sum()
-        } else {
-            0
-        }
+        let GroupNews::Ended(children) = news else { return 0 };
+        children.iter().map(Child::payload_bytes).sum()
     }
 }
 

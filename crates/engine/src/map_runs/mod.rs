@@ -61,15 +61,15 @@ pub enum RunNews {
 
 /// The run's reader, writer or deletion. A reader works a page ahead of the commits.
 #[derive(Default)]
-pub struct RunWork(Option<(mpsc::Receiver<Result<Answer>>, AbortOnDropHandle<Option<()>>)>);
+pub struct RunWork(Option<(Answers, AbortOnDropHandle<Option<()>>)>);
+
+type Answers = mpsc::Receiver<Result<Answer>>;
 
 impl Running<RunNews> for RunWork {
     async fn next(&mut self) -> Result<Option<RunNews>, Error> {
         let Some((answers, _)) = &mut self.0 else { return std::future::pending().await };
-        let answer = answers
-            .recv()
-            .await
-            .unwrap_or_else(|| Err(ApiError::internal("a Map Run's reader or writer panicked")));
+        let panicked = || Err(ApiError::internal("a Map Run's reader or writer panicked"));
+        let answer = answers.recv().await.unwrap_or_else(panicked);
         self.0.take_if(|_| !matches!(&answer, Ok(Answer::Items(Ok(page))) if !page.is_last));
         Ok(Some(RunNews::Answer(answer?)))
     }

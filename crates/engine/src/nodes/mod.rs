@@ -86,22 +86,17 @@ pub struct Nodes {
 impl Nodes {
     pub async fn take_roll(&self) -> Result<Roll> {
         let (taken_at, registered) = (self.clock.now(), self.cluster.nodes().await?);
-        let mut reports = self.catalog.all_documents::<NodeReport>().await?;
+        let mut reports = self.catalog.all::<NodeReport>().await?;
         let own = Stored { name: self.process.to_string(), generation: 0, document: self.own_report(false) };
         reports.retain(|report| report.name != own.name);
         reports.push(own);
         Ok(Roll { registered, reports, taken_at })
     }
 
-    pub async fn survey_queues(&self) -> Result<Arc<Survey>> {
+    pub async fn survey(&self) -> Result<Arc<Survey>> {
         let take = async {
             let roll = self.take_roll().await?;
-            let activities = self
-                .catalog
-                .all_documents::<ActivityDocument>()
-                .await?
-                .into_iter()
-                .map(|activity| activity.name);
+            let activities = self.catalog.all::<ActivityDocument>().await?.into_iter().map(|one| one.name);
             let is_alive =
                 |report| roll.lease_of(report).is_some_and(|lease| lease.expires_at >= roll.taken_at);
             let reports: Vec<_> =

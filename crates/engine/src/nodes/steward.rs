@@ -62,8 +62,8 @@ impl Nodes {
         tokio::time::sleep((*cost * SURVEY_REST_FACTOR).clamp(SURVEY_REST_MIN, SURVEY_REST_MAX)).await;
         let (began_at, mut survey) = (Instant::now(), Ok(None));
         if self.stewardship.duties().is_some() {
-            survey = self.survey_queues().await.map(Some);
-            // What fails now goes the next time.
+            survey = self.survey().await.map(Some);
+            // A failure is made good in the next round.
             _ = (self.remove_old_reports().await, self.store.sweep_insights(self.clock.now()).await);
         }
         let queues = survey.iter().flatten().flat_map(|survey| &survey.queues);

@@ -49,7 +49,7 @@ impl Activities {
             match self.catalog.document::<ActivityDocument>(&request.name).await? {
                 Some(existing) if existing.encryption == new.encryption => break existing.created_at,
                 Some(_) => return Err(ApiError::about(ErrorKind::ActivityAlreadyExists, arn)),
-                None if self.catalog.put_document(&request.name, None, &new, None).await? => {
+                None if self.catalog.put(&request.name, None, &new, None).await? => {
                     break new.created_at;
                 }
                 None => {}
@@ -61,7 +61,7 @@ impl Activities {
     pub async fn delete_activity(&self, request: DeleteActivityRequest) -> Result<DeleteActivityResponse> {
         let name = self.identity.parse_activity(&request.activity_arn)?;
         while let Some(activity) = self.catalog.document::<ActivityDocument>(name).await?
-            && !self.catalog.delete_document(&activity).await?
+            && !self.catalog.delete(&activity).await?
         {}
         Ok(DeleteActivityResponse {})
     }
@@ -108,12 +108,9 @@ impl Activities {
     /// For the description of an execution that is running.
     pub(super) async fn why_waiting_for_activity(&self, start: &Start) -> Result<Option<String>> {
         for name in &self.catalog.revision(start.revision).await?.activities {
-            if self.catalog.cached_document::<ActivityDocument>(name).await?.is_none()
-                && self
-                    .records
-                    .read_execution(start.id)
-                    .await?
-                    .is_some_and(|execution| execution.offers_task_to(name))
+            if self.catalog.cached::<ActivityDocument>(name).await?.is_none()
+                && let Some(execution) = self.records.read_execution(start.id).await?
+                && execution.offers_task_to(name)
             {
                 return Ok(Some(format!("A task waits for {}", deleted(name))));
             }

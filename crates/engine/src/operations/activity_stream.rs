@@ -240,7 +240,7 @@ fn withdrawal(offer_id: i64, reason: impl Into<String>) -> Response {
 }
 
 fn outcome<T>(task: Result<Option<T>, tokio::task::JoinError>) -> Result<T> {
-    task.map_err(|panic| ApiError::internal(panic.to_string()))?.ok_or_else(stopping)
+    task.map_err(ApiError::internal)?.ok_or_else(stopping)
 }
 
 fn stopping() -> ApiError {

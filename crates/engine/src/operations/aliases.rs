@@ -1,7 +1,7 @@
 //! Aliases: names that route starts to one or two versions.
 
 use stepwell_proto::limits::Violations;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::{Timestamp, timestamp};
 
 use super::machines::{Machines, refuse_if_deleting};
@@ -21,7 +21,7 @@ impl Machines {
         check_alias_name(name)?;
         let (machine_name, routes) = self.read_routing(routing_configuration)?;
         let arn = self.identity.qualified_arn(machine_name, name);
-        let created_at = self.catalog.edit_document(machine_name, |machine: &mut MachineDocument| {
+        let created_at = self.catalog.edit(machine_name, |machine: &mut MachineDocument| {
             refuse_if_deleting(machine, &arn)?;
             check_versions_exist(machine, &routes, &arn)?;
             match machine.alias(name) {
@@ -66,7 +66,7 @@ impl Machines {
                 _ => return Err(foreign_versions(routing)),
             },
         };
-        let updated_at = self.catalog.edit_document(machine_name, |machine: &mut MachineDocument| {
+        let updated_at = self.catalog.edit(machine_name, |machine: &mut MachineDocument| {
             refuse_if_deleting(machine, arn)?;
             check_versions_exist(machine, routes.as_deref().unwrap_or_default(), arn)?;
             let alias =
@@ -90,7 +90,7 @@ impl Machines {
     ) -> Result<DeleteStateMachineAliasResponse> {
         let (machine_name, name) = self.parse_alias(&request.state_machine_alias_arn)?;
         self.catalog
-            .edit_document(machine_name, |machine: &mut MachineDocument| {
+            .edit(machine_name, |machine: &mut MachineDocument| {
                 if let Some(alias) = machine.alias(name) {
                     check_unchanged(alias, request.expected_update_date)?;
                 }
@@ -141,7 +141,7 @@ impl Machines {
         let newer = machine.aliases.iter().filter(|alias| page.after < Some(alias.created_at));
         let wanted = newer.filter(|alias| version.is_none_or(|number| alias.routes_to(number)));
         let (aliases, next_token) = page.cut(wanted, |alias| alias.created_at);
-        let items = aliases.into_iter().map(|alias| proto::StateMachineAliasListItem {
+        let items = aliases.into_iter().map(|alias| StateMachineAliasListItem {
             state_machine_alias_arn: self.identity.qualified_arn(name, &alias.name),
             creation_date: Some(timestamp(alias.created_at)),
         });

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_asl::{Diagnostic, Format, MachineType, Severity};
+use stepwell_asl::{Diagnostic, Format, Severity};
 use stepwell_integrations::ServiceRules;
 use stepwell_lint::Rule;
 use stepwell_proto::proto::{self, *};
 
 use super::machines::Machines;
+use crate::catalog::machine_type;
 use crate::{ApiError, Result};
 
 impl Machines {
@@ -22,11 +23,7 @@ fn check(request: &CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
     let allowed: Result<Vec<Rule>, _> = request.allow.iter().map(|name| name.parse()).collect();
     let allowed = allowed.map_err(|unknown| ApiError::validation(unknown.to_string()))?;
     let (text, format) = (&request.definition, if request.is_yaml { Format::Yaml } else { Format::Json });
-    let machine_type = if request.r#type() == StateMachineType::Express {
-        MachineType::Express
-    } else {
-        MachineType::Standard
-    };
+    let machine_type = machine_type(request.r#type() == StateMachineType::Express);
     let checked = stepwell_lint::check(text, format, machine_type, &ServiceRules, &allowed);
     let offsets = utf16_offsets(text, &checked.diagnostics);
     let finding = |diagnostic: Diagnostic| {
@@ -36,7 +33,7 @@ fn check(request: &CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
             Severity::Error => proto::Severity::Error,
             Severity::Warning => proto::Severity::Warning,
         };
-        proto::Finding {
+        Finding {
             severity: severity.into(),
             code: diagnostic.code.into(),
             message: diagnostic.message,

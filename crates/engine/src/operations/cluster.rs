@@ -35,14 +35,14 @@ impl Overview {
     pub async fn describe_cluster(&self, _: DescribeClusterRequest) -> Result<DescribeClusterResponse> {
         self.cluster.learn(&self.store.cluster().await?);
         let mut roll = self.nodes.take_roll().await?;
-        let survey = self.nodes.survey_queues().await?;
+        let survey = self.nodes.survey().await?;
         let mut lost: Vec<_> = roll.lost().collect();
         lost.sort_by_key(|report| Reverse(report.written_at));
         let lost_nodes = lost.into_iter().take(LOST_NODES_MAX).map(lost_node).collect();
         roll.registered.sort_by_key(|(node, _)| node.started_at);
         let (mut nodes, now) = (Vec::new(), self.clock.now());
         for (node, description) in roll.registered {
-            nodes.push(proto::ClusterNode {
+            nodes.push(ClusterNode {
                 id: format!("{:016x}", node.id),
                 name: description.host_name,
                 role: description.role.name().into(),
@@ -98,7 +98,7 @@ impl Overview {
         problems.extend(self.roles.role_problems().await?);
         problems.extend(self.activities.activity_problems().await?);
         problems.extend(self.cluster.version_problem().await?);
-        problems.extend(self.outbox.outbox_problem().await?);
+        problems.extend(self.outbox.problem().await?);
         problems.extend(self.cluster.settings().retention_problem());
         Ok(problems)
     }
@@ -112,8 +112,8 @@ fn describe(settings: &ClusterSettings) -> proto::ClusterSettings {
     }
 }
 
-fn lost_node(NodeReport { node, description, started_at, written_at, .. }: &NodeReport) -> proto::LostNode {
-    proto::LostNode {
+fn lost_node(NodeReport { node, description, started_at, written_at, .. }: &NodeReport) -> LostNode {
+    LostNode {
         id: format!("{node:016x}"),
         name: description.host_name.clone(),
         role: description.role.name().into(),

@@ -1,11 +1,11 @@
 //! Checking a definition, to store it or only to report on it.
 
-use stepwell_asl::{Diagnostic, MachineType, Severity, compile_checked};
+use stepwell_asl::{Diagnostic, Severity, compile_checked};
 use stepwell_integrations::ServiceRules;
 use stepwell_proto::proto::{self, *};
 
 use super::machines::Machines;
-use crate::catalog::RevisionDocument;
+use crate::catalog::{RevisionDocument, machine_type};
 use crate::{ApiError, ErrorKind, Result};
 
 const DIAGNOSTICS_MAX: usize = 100;
@@ -15,11 +15,8 @@ impl Machines {
         &self,
         request: ValidateStateMachineDefinitionRequest,
     ) -> Result<ValidateStateMachineDefinitionResponse> {
-        let compiled = compile_checked(
-            &request.definition,
-            machine_type(request.r#type() == StateMachineType::Express),
-            &ServiceRules,
-        );
+        let machine_type = machine_type(request.r#type() == StateMachineType::Express);
+        let compiled = compile_checked(&request.definition, machine_type, &ServiceRules);
         let wants_warnings = request.severity() == proto::Severity::Warning;
         let count =
             usize::try_from(request.max_results).ok().filter(|count| *count > 0).unwrap_or(DIAGNOSTICS_MAX);
@@ -52,10 +49,6 @@ pub(super) fn invalid_definition(diagnostics: &[Diagnostic]) -> ApiError {
         ErrorKind::InvalidDefinition,
         errors.map(Diagnostic::to_string).collect::<Vec<_>>().join(", "),
     )
-}
-
-fn machine_type(is_express: bool) -> MachineType {
-    if is_express { MachineType::Express } else { MachineType::Standard }
 }
 
 fn is_error(diagnostic: &Diagnostic) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use stepwell_interpreter::{Event, read_events};
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_runtime::{Hints, Lifecycle};
 use stepwell_store::Store;
 
@@ -76,7 +76,7 @@ pub(super) fn no_such_event(id: i64) -> ApiError {
     ApiError::validation(format!("The execution has no event with the id {id}"))
 }
 
-pub(super) fn typed(event: &Event, include_execution_data: bool) -> Result<proto::HistoryEvent> {
+pub(super) fn typed(event: &Event, include_execution_data: bool) -> Result<HistoryEvent> {
     serde_json::from_value(event.to_aws_json(include_execution_data))
         .map_err(|error| ApiError::internal(format!("event {} cannot be read: {error}", event.id)))
 }

@@ -83,18 +83,15 @@ impl Histories {
                         && self.may_keep_history_of(arn).await? => {}
                 found => return found,
             }
-            self.lifecycle
-                .draining
-                .run_until_cancelled(tokio::time::sleep(pause))
-                .await
-                .ok_or_else(ApiError::stopping)?;
+            let slept = self.lifecycle.draining.run_until_cancelled(tokio::time::sleep(pause)).await;
+            slept.ok_or_else(ApiError::stopping)?;
             pause = POLL_INTERVAL.min(pause * 2);
         }
     }
 
     async fn may_keep_history_of(&self, arn: &str) -> Result<bool> {
         let Some((machine, _)) = self.identity.parse_express(arn) else { return Ok(false) };
-        let machine = self.catalog.cached_document::<MachineDocument>(machine).await?;
+        let machine = self.catalog.cached::<MachineDocument>(machine).await?;
         Ok(machine.is_some_and(|machine| Keeping::of(&machine.tags).is_some()))
     }
 

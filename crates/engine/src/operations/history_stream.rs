@@ -10,8 +10,9 @@ use stepwell_proto::proto::{WatchExecutionRequest, WatchExecutionResponse};
 use stepwell_runtime::Watch;
 
 use super::history::{Histories, no_such_event, typed};
+use crate::Result;
+use crate::error::no_such_execution;
 use crate::records::{Joiner, POLL_INTERVAL};
-use crate::{ApiError, ErrorKind, Result};
 
 /// Few, since they stay in memory for as long as a slow reader takes.
 const ENTRIES_PER_READ: u32 = 8;
@@ -63,7 +64,7 @@ impl Follower {
                 }
             }
             if self.unsent.is_empty() {
-                let gone = || ApiError::about(ErrorKind::ExecutionDoesNotExist, &self.start.execution_arn);
+                let gone = || no_such_execution(&self.start.execution_arn);
                 let standing = self.histories.records.describe(id).await?.ok_or_else(gone)?.standing;
                 if standing.event_count > self.last_read {
                     continue;

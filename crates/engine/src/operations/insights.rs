@@ -59,7 +59,7 @@ impl Searches {
         Ok(response)
     }
 
-    async fn still_kept(&self, examples: &[Example]) -> Result<Vec<proto::InsightsExample>> {
+    async fn still_kept(&self, examples: &[Example]) -> Result<Vec<InsightsExample>> {
         let mut kept = Vec::new();
         for Example { listed_as: (machine, name), at, millis } in examples {
             if kept.len() < EXAMPLES_KEPT
@@ -67,19 +67,18 @@ impl Searches {
                 && let Some(record) = self.store.execution(machine, name).await?
                 && record.summary.started_at <= *at
             {
-                let proto::ExecutionListItem { execution_arn, name, .. } =
-                    execution_item(&self.identity, record);
+                let ExecutionListItem { execution_arn, name, .. } = execution_item(&self.identity, record);
                 let (date, duration_millis) = (Some(timestamp(*at)), millis.map(u64::cast_signed));
-                kept.push(proto::InsightsExample { execution_arn, name, date, duration_millis });
+                kept.push(InsightsExample { execution_arn, name, date, duration_millis });
             }
         }
         Ok(kept)
     }
 }
 
-fn of_executions(started: u64, closed: &Tally) -> proto::ExecutionFigures {
+fn of_executions(started: u64, closed: &Tally) -> ExecutionFigures {
     let Tally { failed, timed_out, aborted, .. } = *closed;
-    proto::ExecutionFigures {
+    ExecutionFigures {
         started: started.cast_signed(),
         succeeded: closed.durations.count().saturating_sub(failed + timed_out + aborted).cast_signed(),
         failed: failed.cast_signed(),
@@ -89,8 +88,8 @@ fn of_executions(started: u64, closed: &Tally) -> proto::ExecutionFigures {
     }
 }
 
-fn of_state(name: &str, visits: &Tally) -> proto::StateFigures {
-    proto::StateFigures {
+fn of_state(name: &str, visits: &Tally) -> StateFigures {
+    StateFigures {
         state_name: name.to_owned(),
         visits: visits.durations.count().cast_signed(),
         failures: visits.failed.cast_signed(),

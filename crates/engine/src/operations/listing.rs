@@ -1,6 +1,6 @@
 //! The lists that page through the store: machines, activities and executions.
 
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_store::{ExecutionQuery, ExecutionRecord};
 
@@ -28,7 +28,7 @@ impl Machines {
         };
         let (machines, next_token) =
             page_of(&self.catalog, request.max_results, request.next_token, is_shown).await?;
-        let items = machines.into_iter().map(|machine| proto::StateMachineListItem {
+        let items = machines.into_iter().map(|machine| StateMachineListItem {
             state_machine_arn: self.identity.machine_arn(&machine.name),
             r#type: type_of(&machine).into(),
             creation_date: Some(timestamp(machine.created_at)),
@@ -47,7 +47,7 @@ impl Activities {
         };
         let (activities, next_token) =
             page_of(&self.catalog, request.max_results, request.next_token, is_shown).await?;
-        let items = activities.into_iter().map(|activity| proto::ActivityListItem {
+        let items = activities.into_iter().map(|activity| ActivityListItem {
             activity_arn: self.identity.activity_arn(&activity.name),
             creation_date: Some(timestamp(activity.created_at)),
             name: activity.name,
@@ -102,14 +102,14 @@ async fn page_of<T: Document>(
     Ok(page.cut(shown, |stored| stored.name.clone()))
 }
 
-pub(super) fn execution_item(identity: &Identity, record: ExecutionRecord) -> proto::ExecutionListItem {
+pub(super) fn execution_item(identity: &Identity, record: ExecutionRecord) -> ExecutionListItem {
     let ExecutionRecord { version, alias, summary, .. } = record;
     let machine = &summary.machine_name;
     let (name, execution_arn) = match summary.name.split_once(':') {
         Some((name, id)) => (name, identity.express_arn(machine, name, id)),
         None => (summary.name.as_str(), identity.execution_arn(machine, &summary.name)),
     };
-    proto::ExecutionListItem {
+    ExecutionListItem {
         execution_arn,
         state_machine_arn: identity.machine_arn(machine),
         state_machine_version_arn: version.map(|number| identity.qualified_arn(machine, number)),

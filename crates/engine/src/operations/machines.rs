@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Entropy};
 
@@ -12,7 +12,7 @@ use crate::catalog::{Catalog, MachineDocument, NewRevision, Revision, RevisionDo
 use crate::cluster::Cluster;
 use crate::error::no_such_machine;
 use crate::executions::HeavyWork;
-use crate::records::Records;
+use crate::records::{Description, Records};
 use crate::removal::Removal;
 use crate::reporting::Logs;
 use crate::roles::Roles;
@@ -86,7 +86,7 @@ impl Machines {
                 };
             }
             let first = NewRevision { id: new.revision, machine: new.id, document: &revision };
-            if self.catalog.put_document(name, None, &new, Some(first)).await? {
+            if self.catalog.put(name, None, &new, Some(first)).await? {
                 return Ok(answer(&new));
             }
         }
@@ -130,7 +130,7 @@ impl Machines {
                 check_revision(expected, &current)?;
             }
             let new = NewRevision { id: machine.revision, machine: machine.id, document: &revision };
-            if self.catalog.replace_document(&stored, &machine, is_changed.then_some(new)).await? {
+            if self.catalog.replace(&stored, &machine, is_changed.then_some(new)).await? {
                 return Ok(UpdateStateMachineResponse {
                     update_date: Some(timestamp(revision.created_at)),
                     revision_id: revision.public_id(machine.revision),
@@ -187,13 +187,14 @@ impl Machines {
         &self,
         request: DescribeStateMachineForExecutionRequest,
     ) -> Result<DescribeStateMachineForExecutionResponse> {
-        let (_, execution) = self.records.described_execution(&request.execution_arn).await?;
-        let moved_to = execution.standing.onto.map(|onto| onto.revision);
-        let revision = self.catalog.revision(moved_to.unwrap_or(execution.start.revision)).await?;
+        let (_, Description { start, standing }) =
+            self.records.described_execution(&request.execution_arn).await?;
+        let moved_to = standing.onto.map(|onto| onto.revision);
+        let revision = self.catalog.revision(moved_to.unwrap_or(start.revision)).await?;
         let described = describe_revision(&revision, request.included_data());
         Ok(DescribeStateMachineForExecutionResponse {
-            state_machine_arn: execution.start.machine_arn.clone(),
-            name: execution.start.machine_name.clone(),
+            state_machine_arn: start.machine_arn.clone(),
+            name: start.machine_name.clone(),
             update_date: Some(timestamp(revision.document.created_at)),
             definition: described.definition,
             role_arn: described.role_arn,
@@ -202,12 +203,8 @@ impl Machines {
             encryption_configuration: described.encryption_configuration,
             revision_id: described.revision_id,
             variable_references: described.variable_references,
-            map_run_arn: execution
-                .start
-                .membership
-                .as_ref()
-                .map(|member| execution.start.map_run_arn(member.run)),
-            label: execution.start.label().map(String::from),
+            map_run_arn: start.membership.as_ref().map(|member| start.map_run_arn(member.run)),
+            label: start.label().map(String::from),
         })
     }
 }
@@ -301,7 +298,7 @@ fn describe_revision(revision: &Revision, included: IncludedData) -> DescribeSta
         ("{}".into(), BTreeMap::new())
     } else {
         let references = machine.variable_references().into_iter();
-        let references = references.map(|(state, names)| (state, proto::VariableNames { names }));
+        let references = references.map(|(state, names)| (state, VariableNames { names }));
         (document.definition.clone(), references.collect())
     };
     DescribeStateMachineResponse {
@@ -309,7 +306,7 @@ fn describe_revision(revision: &Revision, included: IncludedData) -> DescribeSta
         variable_references,
         role_arn: document.role_arn.clone(),
         logging_configuration: Some(settings::wire_logging(&document.logging)),
-        tracing_configuration: Some(proto::TracingConfiguration { enabled: document.tracing.enabled }),
+        tracing_configuration: Some(TracingConfiguration { enabled: document.tracing.enabled }),
         encryption_configuration: Some(settings::wire_encryption(&document.encryption)),
         revision_id: document.public_id(*id),
         ..Default::default()

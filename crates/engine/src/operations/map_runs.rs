@@ -6,16 +6,17 @@ use futures_util::future::try_join_all;
 use stepwell_interpreter::Kind;
 use stepwell_interpreter::map_run::Membership;
 use stepwell_map_run::{Child, ChildStatus, Count, Ending, Message, Run, Selection, Update, position_of};
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{from_bytes, message, patiently};
 use uuid::Uuid;
 
 use super::executions::{Descriptions, describe, wire_status};
 use super::paging::Page;
+use crate::error::no_such_execution;
 use crate::identity::split_resource;
 use crate::listing::STATUSES;
-use crate::{ApiError, ErrorKind, Result};
+use crate::{ApiError, Result};
 
 /// A page of a filtered list ends after this many reads, however few children they gave.
 const READS_PER_PAGE_MAX: usize = 32;
@@ -57,7 +58,7 @@ impl Descriptions {
             self.rosters.map_runs_of(parent, page.after.unwrap_or(i64::MAX), page.fetch_limit()).await?;
         let (ids, next_token) = page.cut(ids, |(number, _)| *number);
         let runs = try_join_all(ids.into_iter().map(|(_, id)| self.rosters.map_run(id))).await?;
-        let items = runs.into_iter().flatten().map(|run| proto::MapRunListItem {
+        let items = runs.into_iter().flatten().map(|run| MapRunListItem {
             map_run_arn: run.arn(),
             start_date: Some(timestamp(run.plan.child.started_at)),
             stop_date: run.stopped_at.map(timestamp),
@@ -112,10 +113,8 @@ impl Descriptions {
 
         let (mut before, mut executions) = (page.after.unwrap_or(run.started()), Vec::new());
         'reads: for _ in 0..READS_PER_PAGE_MAX {
-            let children = self
-                .rosters
-                .children(run.plan.id, &Selection { status, positions: 0..before, limit }, true)
-                .await?;
+            let selection = Selection { status, positions: 0..before, limit };
+            let children = self.rosters.children(run.plan.id, &selection, true).await?;
             if children.is_empty() {
                 before = 0;
                 break;
@@ -133,9 +132,9 @@ impl Descriptions {
         Ok(ListExecutionsResponse { executions, next_token: (before > 0).then(|| page.token_after(&before)) })
     }
 
-    fn child_item(&self, run: &Run, child: &Child) -> proto::ExecutionListItem {
+    fn child_item(&self, run: &Run, child: &Child) -> ExecutionListItem {
         let start = child.start(&run.plan);
-        proto::ExecutionListItem {
+        ExecutionListItem {
             execution_arn: start.execution_arn,
             state_machine_arn: start.machine_arn,
             name: start.name,
@@ -161,16 +160,12 @@ impl Descriptions {
         if !path.contains('/') {
             return Ok(None);
         }
-        let missing = || ApiError::about(ErrorKind::ExecutionDoesNotExist, arn);
+        let missing = || no_such_execution(arn);
         let mut ids = path.rsplit(':').map_while(|id| id.parse::<Uuid>().ok());
         let (run, child) = ids.next().zip(ids.next()).ok_or_else(missing)?;
         let position = position_of(child, run).ok_or_else(missing)?;
-        let run = self
-            .rosters
-            .map_run(run)
-            .await?
-            .filter(|run| run.plan.child.kind != Kind::Standard && position < run.started());
-        let run = run.ok_or_else(missing)?;
+        let run = self.rosters.map_run(run).await?.filter(|run| position < run.started());
+        let run = run.filter(|run| run.plan.child.kind != Kind::Standard).ok_or_else(missing)?;
         let child = self.child(run.plan.id, position).await?.ok_or_else(missing)?;
         let start =
             Some(child.start(&run.plan)).filter(|start| start.execution_arn == arn).ok_or_else(missing)?;
@@ -212,9 +207,9 @@ fn wire_child_status(status: ChildStatus) -> ExecutionStatus {
     }
 }
 
-fn wire_counts(run: &Run, unit: fn(Count) -> u32) -> proto::MapRunCounts {
+fn wire_counts(run: &Run, unit: fn(Count) -> u32) -> MapRunCounts {
     let of = |status| unit(run.counts[status]).into();
-    proto::MapRunCounts {
+    MapRunCounts {
         pending: of(ChildStatus::Pending),
         running: of(ChildStatus::Running),
         succeeded: of(ChildStatus::Succeeded),

@@ -1,4 +1,4 @@
-//! The API's operations, a file per subject. AWS's rules are here, and none are in the runtime.
+//! The API's operations, a file per subject.
 //!
 //! A request has been checked against the limits in the proto files before it gets here.
 

@@ -12,7 +12,7 @@ use crate::queues::{QueueId, QueueKind, Use};
 
 impl Overview {
     pub async fn list_queues(&self, request: ListQueuesRequest) -> Result<ListQueuesResponse> {
-        let survey = self.nodes.survey_queues().await?;
+        let survey = self.nodes.survey().await?;
         let shows_all = !request.only_visible() || viewer_may("states:DescribeCluster", "*", &Tags::new());
         let mut queues = Vec::new();
         for (queue, figures) in &survey.queues {
@@ -27,12 +27,12 @@ impl Overview {
         let identity = &self.identity;
         Ok(match kind {
             QueueKind::Activity => {
-                self.catalog.cached_document::<ActivityDocument>(name).await?.is_some_and(|activity| {
+                self.catalog.cached::<ActivityDocument>(name).await?.is_some_and(|activity| {
                     viewer_may("states:DescribeActivity", &identity.activity_arn(name), &activity.tags)
                 })
             }
             QueueKind::Machine => {
-                self.catalog.cached_document::<MachineDocument>(name).await?.is_some_and(|machine| {
+                self.catalog.cached::<MachineDocument>(name).await?.is_some_and(|machine| {
                     viewer_may("states:DescribeStateMachine", &identity.machine_arn(name), &machine.tags)
                 })
             }
@@ -43,20 +43,20 @@ impl Overview {
 
 pub(super) fn wire_queue(
     (QueueId(kind, name), QueueFigures { load, last_use }): (&QueueId, &QueueFigures),
-) -> proto::Queue {
+) -> Queue {
     let kind = match kind {
         QueueKind::Activity => proto::QueueKind::Activity,
         QueueKind::Function => proto::QueueKind::Function,
         QueueKind::Service => proto::QueueKind::Service,
         QueueKind::Machine => proto::QueueKind::Machine,
     };
-    proto::Queue {
+    Queue {
         kind: kind.into(),
         name: name.clone(),
         waiting: load.waiting.try_into().unwrap_or(i32::MAX),
         running: load.running.try_into().unwrap_or(i32::MAX),
         waiting_since: load.since.map(timestamp),
-        last_use: last_use.clone().map(|(node_name, Use { at, worker_name, principal })| proto::QueueUse {
+        last_use: last_use.clone().map(|(node_name, Use { at, worker_name, principal })| QueueUse {
             date: Some(timestamp(at)),
             node_name,
             worker_name,

@@ -84,7 +84,7 @@ impl ActivityQueue {
     /// Reserves the oldest task, if there is one.
     pub async fn reserve(self: Arc<Self>) -> Result<Option<Reservation>> {
         // A poll or a stream can outlast its activity.
-        if self.activities.catalog.cached_document::<ActivityDocument>(&self.activity).await?.is_none() {
+        if self.activities.catalog.cached::<ActivityDocument>(&self.activity).await?.is_none() {
             let arn = self.activities.identity.activity_arn(&self.activity);
             return Err(ApiError::about(ErrorKind::ActivityDoesNotExist, arn));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stepwell_interpreter::Status;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_store::Store;
 
@@ -46,7 +46,7 @@ impl Searches {
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
         let search =
             self.read_filter_for(&filter, &STATUSES, Scope { only_visible, with_express: true }).await?;
-        let result = self.pages.search_page(&search, page.after, page.size()).await?;
+        let result = self.pages.search(&search, page.after, page.size()).await?;
         Ok(SearchExecutionsResponse {
             executions: result.found.into_iter().map(|found| self.found_item(found)).collect(),
             next_token: result.next.map(|place| page.token_after(&place)),
@@ -54,8 +54,8 @@ impl Searches {
         })
     }
 
-    pub(super) fn found_item(&self, Found { record, facts }: Found) -> proto::FoundExecution {
-        proto::FoundExecution {
+    pub(super) fn found_item(&self, Found { record, facts }: Found) -> FoundExecution {
+        FoundExecution {
             execution: Some(execution_item(&self.identity, record)),
             error: facts.error,
             state_names: facts.states,
@@ -108,7 +108,7 @@ impl Searches {
                 (Searched::new(&machine, filter).into_iter().collect(), version_and_alias(qualifier))
             }
             None => {
-                let mut machines = self.catalog.all_documents::<MachineDocument>().await?;
+                let mut machines = self.catalog.all::<MachineDocument>().await?;
                 if only_visible {
                     self.keep_searchable(&mut machines)?;
                 }

@@ -6,7 +6,7 @@ use stepwell_interpreter::{
     Failure, Kind, Standing, Status, Stimulus, Turn, Verdict, read_standing, read_start, write_off,
 };
 use stepwell_map_run::Message;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Hints, Row, Rows, Writes};
 use stepwell_store::{Entry, ExecutionRecord, Quarantined, Store, Summary};
@@ -58,15 +58,11 @@ impl Stops {
         let found = self.store.quarantined(page.after.unwrap_or_default(), page.fetch_limit()).await?;
         let (found, next_token) = page.cut(found, |quarantined| quarantined.entity);
         let mut executions = Vec::new();
-        for Quarantined { entity: execution, reason } in found {
-            let first = self.records.first_entry(execution).await?;
+        for Quarantined { entity: id, reason } in found {
+            let first = self.records.first_entry(id).await?;
             let execution_arn =
                 first.and_then(|entry| read_start(&entry).ok()).map(|start| start.execution_arn);
-            executions.push(proto::QuarantinedExecution {
-                execution_id: execution.to_string(),
-                execution_arn,
-                reason,
-            });
+            executions.push(QuarantinedExecution { execution_id: id.to_string(), execution_arn, reason });
         }
         Ok(ListQuarantinedExecutionsResponse { executions, next_token })
     }
@@ -119,7 +115,7 @@ impl Stops {
             ));
         }
         let (id, start) = (row.id, read_start(&row.first_entry).ok().map(Arc::new));
-        // An Express execution has no listing, and leaves nothing behind but the word to its parent.
+        // An Express execution has no listing, and leaves nothing behind but a message to its parent.
         let record = match &start {
             Some(start) if start.kind != Kind::Standard => None,
             Some(start) => self.store.execution(&start.machine_name, &start.name).await?,
@@ -152,13 +148,8 @@ impl Stops {
         }
         self.hints.announce_change(id, closed.as_ref().map(|(.., standing)| standing));
         if let Some((machine, start, standing)) = closed {
-            self.reporter.count_turn(
-                Some(machine),
-                &start,
-                &Turn::default(),
-                &[(now, standing)],
-                Findable::Yes,
-            );
+            let changes = [(now, standing)];
+            self.reporter.count_turn(Some(machine), &start, &Turn::default(), &changes, Findable::Yes);
         }
         self.rosters.tell_runs_of(id, &Message::Abort { attempt: u32::MAX }).await.map(|_| true)
     }
@@ -166,8 +157,7 @@ impl Stops {
     /// Walks every running execution. No index leads from an id to a name: every start would pay
     /// for it, and only an execution whose first entry is damaged needs it.
     async fn search_listings(&self, execution: Uuid) -> Result<Option<ExecutionRecord>> {
-        let mut after = String::new();
-        while let Some(machine) = self.catalog.documents::<MachineDocument>(&after, 1).await?.pop() {
+        for machine in self.catalog.all::<MachineDocument>().await? {
             let mut query = query_of(machine.id, &[Status::Running], LISTED_PER_READ);
             loop {
                 let mut page = self.store.executions(&query).await?;
@@ -177,7 +167,6 @@ impl Stops {
                 let Some(last) = page.last() else { break };
                 query.before = Some(last.place());
             }
-            after = machine.name;
         }
         Ok(None)
     }

@@ -63,14 +63,10 @@ impl Machines {
         let edited = async {
             if split_resource(arn)?.0 == "activity" {
                 let name = self.identity.parse_activity(arn)?;
-                self.catalog
-                    .edit_document(name, |activity: &mut ActivityDocument| apply(&mut activity.tags))
-                    .await
+                self.catalog.edit(name, |activity: &mut ActivityDocument| apply(&mut activity.tags)).await
             } else {
                 let name = self.identity.unqualified_name(arn)?;
-                self.catalog
-                    .edit_document(name, |machine: &mut MachineDocument| apply(&mut machine.tags))
-                    .await
+                self.catalog.edit(name, |machine: &mut MachineDocument| apply(&mut machine.tags)).await
             }
         };
         let is_missing =

@@ -9,7 +9,7 @@ use stepwell_interpreter::test_state::{
 };
 use stepwell_interpreter::{Failure, Kind, Start};
 use stepwell_json::Payload;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 
 use super::definitions::invalid_definition;
 use super::settings;
@@ -119,31 +119,31 @@ fn read_test(request: &TestStateRequest) -> Result<Test> {
 }
 
 /// Checks a Task state's mocked result against its service's model.
-fn check_mock(mock: Option<&proto::MockInput>, state: Option<&State>) -> Result<()> {
+fn check_mock(mock: Option<&MockInput>, state: Option<&State>) -> Result<()> {
     let (Some(mock), Some(StateKind::Task(task))) = (mock, state.map(|state| &state.kind)) else {
         return Ok(());
     };
     let Some(Ok(result)) = mock.result.as_deref().map(stepwell_json::parse) else { return Ok(()) };
     let strictness = match mock.field_validation_mode() {
-        proto::MockResponseValidationMode::None => return Ok(()),
-        proto::MockResponseValidationMode::Present => Strictness::PresentFields,
+        MockResponseValidationMode::None => return Ok(()),
+        MockResponseValidationMode::Present => Strictness::PresentFields,
         _ => Strictness::RequiredFields,
     };
     stepwell_integrations::check_mock(&task.resource, &result, strictness)
         .map_err(|problem| ApiError::validation(format!("Mock result schema validation error: {problem}")))
 }
 
-fn inspection_data(mut inspection: Inspection, trace: Option<&HttpTrace>) -> proto::InspectionData {
+fn inspection_data(mut inspection: Inspection, trace: Option<&HttpTrace>) -> InspectionData {
     fn count(number: Option<impl TryInto<i32>>) -> Option<i32> {
         number.map(|number| number.try_into().unwrap_or(i32::MAX))
     }
-    let error_details = proto::InspectionErrorDetails {
+    let error_details = InspectionErrorDetails {
         catch_index: count(inspection.catch_index),
         retry_index: count(inspection.retry_index),
         retry_backoff_interval_seconds: count(inspection.retry_backoff_seconds),
     };
     let mut at = |checkpoint| inspection.data.remove(&checkpoint);
-    proto::InspectionData {
+    InspectionData {
         input: at(Checkpoint::Input),
         after_input_path: at(Checkpoint::AfterInputPath),
         after_parameters: at(Checkpoint::AfterParameters),

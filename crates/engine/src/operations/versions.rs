@@ -1,6 +1,6 @@
 //! Versions: numbers given to revisions.
 
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 
 use super::machines::{Machines, refuse_if_deleting};
@@ -30,7 +30,7 @@ impl Machines {
             }
             let mut machine = stored.document.clone();
             let (number, created_at) = publish(&mut machine, request.description.clone(), self.clock.now())?;
-            if self.catalog.replace_document(&stored, &machine, None).await? {
+            if self.catalog.replace(&stored, &machine, None).await? {
                 return Ok(PublishStateMachineVersionResponse {
                     state_machine_version_arn: self.identity.qualified_arn(name, number),
                     creation_date: Some(timestamp(created_at)),
@@ -50,7 +50,7 @@ impl Machines {
             return Err(ApiError::validation(format!("Not the ARN of a state machine version: '{arn}'")));
         };
         self.catalog
-            .edit_document(name, |machine: &mut MachineDocument| {
+            .edit(name, |machine: &mut MachineDocument| {
                 let holders = machine.aliases.iter().filter(|alias| alias.routes_to(number));
                 let holders: Vec<_> = holders.map(|alias| alias.name.as_str()).collect();
                 if !holders.is_empty() {
@@ -79,7 +79,7 @@ impl Machines {
         let machine = self.catalog.machine(name, arn).await?;
         let older = machine.versions.range(..page.after.unwrap_or(u32::MAX)).rev();
         let (versions, next_token) = page.cut(older, |(number, _)| **number);
-        let items = versions.into_iter().map(|(number, version)| proto::StateMachineVersionListItem {
+        let items = versions.into_iter().map(|(number, version)| StateMachineVersionListItem {
             state_machine_version_arn: self.identity.qualified_arn(name, number),
             creation_date: Some(timestamp(version.created_at)),
         });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stepwell_interpreter::data_flow::{FlowStep, Recall};
 use stepwell_interpreter::{Kind, Start};
 use stepwell_json::Payload;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 
 use super::history::Histories;
@@ -81,11 +81,11 @@ impl Histories {
     }
 }
 
-fn wire_step(FlowStep { field, outcome, is_approximate }: FlowStep) -> proto::DataFlowStep {
-    let step = proto::DataFlowStep { name: format!("{field:?}"), is_approximate, ..Default::default() };
+fn wire_step(FlowStep { field, outcome, is_approximate }: FlowStep) -> DataFlowStep {
+    let step = DataFlowStep { name: format!("{field:?}"), is_approximate, ..Default::default() };
     match outcome {
-        Ok(value) => proto::DataFlowStep { value, ..step },
-        Err(failure) => proto::DataFlowStep { error: failure.error, cause: failure.cause, ..step },
+        Ok(value) => DataFlowStep { value, ..step },
+        Err(failure) => DataFlowStep { error: failure.error, cause: failure.cause, ..step },
     }
 }
 

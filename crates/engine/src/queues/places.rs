@@ -63,11 +63,8 @@ impl Places {
         let mut places = Self::default();
         for call in unsent {
             let (kind, name) = queue_of(call);
-            places.add(
-                kind,
-                name,
-                Load::waiting(execution.count_waiting_with(call) as u32, call.scheduled_at()),
-            );
+            let count = execution.count_waiting_with(call) as u32;
+            places.add(kind, name, Load::waiting(count, call.scheduled_at()));
         }
         places
     }
@@ -102,12 +99,7 @@ impl Places {
             running: running.saturating_mul(group.executions),
             since: since.map(|later_by| group.since.saturating_add(later_by)),
         };
-        Self(
-            stored
-                .into_iter()
-                .flat_map(|stored| stored.loads)
-                .map(|(queue, load)| (queue, of_all(load)))
-                .collect(),
-        )
+        let loads = stored.into_iter().flat_map(|stored| stored.loads);
+        Self(loads.map(|(queue, load)| (queue, of_all(load))).collect())
     }
 }

@@ -38,17 +38,9 @@ impl Records {
         Ok(Arc::new(read_start(&first)?))
     }
 
-    pub fn read_log<'a>(&'a self, start: &'a Start, first_id: u32) -> LogReader<'a> {
+    pub fn read_log<'a>(&'a self, start: &'a Start, next_id: u32) -> LogReader<'a> {
         let ((entries, events), joiner) = (Default::default(), Joiner::new(start.id));
-        LogReader {
-            store: &*self.store,
-            start,
-            next_id: first_id,
-            entries_per_read: 1,
-            entries,
-            joiner,
-            events,
-        }
+        LogReader { store: &*self.store, start, next_id, entries_per_read: 1, entries, joiner, events }
     }
 }
 

@@ -22,26 +22,21 @@ impl Removal {
             deleted_at: self.clock.now(),
         };
         // First, so that upkeep finishes the deletion if this node dies.
-        self.catalog.put_document(&machine.id.to_string(), None, &tombstone, None).await?;
+        self.catalog.put(&machine.id.to_string(), None, &tombstone, None).await?;
         self.release_name(&tombstone).await
     }
 
     /// Carries every deletion a step further.
-    pub async fn bury_deleted_machines(&self) -> Result<()> {
-        let mut after = String::new();
-        loop {
-            let tombstones = self.catalog.documents::<Tombstone>(&after, PAGE).await?;
-            let Some(last) = tombstones.last() else { return Ok(()) };
-            after.clone_from(&last.name);
-            for tombstone in &tombstones {
-                if let Err(error) = self.bury(tombstone).await {
-                    tracing::warn!(machine = tombstone.machine_name, %error, "cannot finish deleting a machine");
-                }
+    pub async fn finish_deletions(&self) -> Result<()> {
+        for tombstone in &self.catalog.all::<Tombstone>().await? {
+            if let Err(error) = self.finish_deletion(tombstone).await {
+                tracing::warn!(machine = tombstone.machine_name, %error, "cannot finish deleting a machine");
             }
         }
+        Ok(())
     }
 
-    async fn bury(&self, tombstone: &Stored<Tombstone>) -> Result<()> {
+    async fn finish_deletion(&self, tombstone: &Stored<Tombstone>) -> Result<()> {
         self.release_name(tombstone).await?;
         let is_recent = |at: i64| self.clock.now() < at + TOMBSTONE_LIFE_MS;
         if is_recent(tombstone.deleted_at) || self.has_running_executions(tombstone.machine).await? {
@@ -51,7 +46,7 @@ impl Removal {
             let left = self.store.executions(&query_of(tombstone.machine, &STATUSES, PAGE)).await?;
             if left.is_empty() {
                 self.store.delete_revisions(tombstone.machine).await?;
-                return self.catalog.delete_document(tombstone).await.map(drop);
+                return self.catalog.delete(tombstone).await.map(drop);
             }
             let is_wanted = left.iter().any(|record| record.summary.stopped_at.is_none_or(is_recent));
             if is_wanted || self.rosters.purge(&left).await? == 0 {
@@ -69,10 +64,8 @@ impl Removal {
             };
             if !machine.is_deleting {
                 let marked = MachineDocument { is_deleting: true, ..machine.document.clone() };
-                self.catalog.put_document(&machine.name, Some(machine.generation), &marked, None).await?;
-            } else if self.has_running_executions(machine.id).await?
-                || self.catalog.delete_document(&machine).await?
-            {
+                self.catalog.put(&machine.name, Some(machine.generation), &marked, None).await?;
+            } else if self.has_running_executions(machine.id).await? || self.catalog.delete(&machine).await? {
                 return Ok(());
             }
         }

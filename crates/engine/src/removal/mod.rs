@@ -23,8 +23,6 @@ use crate::rosters::Rosters;
 /// order to stop.
 const MESSAGE_LIFE_MS: i64 = 10 * 60 * 1000;
 
-const MACHINES_PER_PAGE: u32 = 200;
-
 /// Unless the cluster's retention is shorter.
 const EXPRESS_RETENTION: Duration = Duration::from_hours(7 * 24);
 
@@ -76,22 +74,14 @@ impl Removal {
 
     /// With no `retention`, only Express histories expire.
     async fn sweep(&self, now: i64, retention: Option<Duration>, first_batch: u32) -> Result<()> {
-        let mut after = String::new();
-        loop {
-            let machines = self.catalog.documents::<MachineDocument>(&after, MACHINES_PER_PAGE).await?;
-            let Some(last) = machines.last() else { return Ok(()) };
-            after.clone_from(&last.name);
-            for machine in &machines {
-                for (statuses, kept_ms) in lifetimes(machine, retention) {
-                    let before = Some((now.saturating_sub(kept_ms), Uuid::nil()));
-                    self.remove_all(
-                        retention,
-                        ExecutionQuery { before, ..query_of(machine.id, statuses, first_batch) },
-                    )
-                    .await?;
-                }
+        for machine in &self.catalog.all::<MachineDocument>().await? {
+            for (statuses, kept_ms) in lifetimes(machine, retention) {
+                let before = Some((now.saturating_sub(kept_ms), Uuid::nil()));
+                let query = ExecutionQuery { before, ..query_of(machine.id, statuses, first_batch) };
+                self.remove_all(retention, query).await?;
             }
         }
+        Ok(())
     }
 
     /// Pages down the listing, so that no read walks over what the batches before it deleted.

@@ -111,13 +111,7 @@ impl Logs {
         Some((batch, std::mem::take(&mut backlog.dropped)))
     }
 
-    pub fn queue_log_record(
-        self: &Arc<Self>,
-        group: &str,
-        machine: &str,
-        is_stored: bool,
-        record: LogRecord,
-    ) {
+    pub fn queue(self: &Arc<Self>, group: &str, machine: &str, is_stored: bool, record: LogRecord) {
         let source = Source { group: group.to_owned(), machine: machine.to_owned(), is_stored };
         let Backlogs { bytes, by_source } = &mut *self.backlogs.lock();
         let backlog = by_source.entry(source).or_insert_with_key(|source| {
@@ -213,14 +207,10 @@ impl EntityKind for Logs {
         Ok(Turn::new(Next::Closed))
     }
 
-    fn act(
-        self: &Arc<Self>,
-        RelayedRecords { group, machine, records }: &mut RelayedRecords,
-        _: &mut Tasks<()>,
-        (): (),
-    ) {
+    fn act(self: &Arc<Self>, relayed: &mut RelayedRecords, _: &mut Tasks<()>, (): ()) {
+        let RelayedRecords { group, machine, records } = relayed;
         for (at, message) in records.drain(..).filter(|_| self.destination != ExecutionLogs::Off) {
-            self.queue_log_record(group, machine, true, LogRecord { at, message });
+            self.queue(group, machine, true, LogRecord { at, message });
         }
     }
 }

@@ -41,12 +41,7 @@ impl Logs {
                 "execution_arn": start.execution_arn,
             });
             let record = LogRecord { at: event.at, message: record.to_string() };
-            self.queue_log_record(
-                group,
-                start.unlabelled_machine_name(),
-                start.kind == Kind::Standard,
-                record,
-            );
+            self.queue(group, start.unlabelled_machine_name(), start.kind == Kind::Standard, record);
         }
     }
 }

@@ -52,7 +52,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub async fn outbox_problem(&self) -> Result<Option<String>> {
+    pub async fn problem(&self) -> Result<Option<String>> {
         let minutes =
             self.store.oldest_in_outbox().await?.map(|id| (self.clock.now() - time_of(id)) / 60_000);
         Ok(minutes.filter(|minutes| *minutes >= OVERDUE_MINUTES).map(|minutes| {
@@ -72,10 +72,8 @@ impl Outbox {
                 _ = tokio::time::timeout(POLL_INTERVAL, self.hints.outbox_filled.notified()).await
             }
             Ok(Round::NoneArrived) | Err(_) => {
-                tokio::time::sleep(
-                    self.entropy.jitter(PAUSE_MAX.min(PAUSE_MIN * (1 << (*failures).min(16)))),
-                )
-                .await;
+                let pause = PAUSE_MAX.min(PAUSE_MIN * (1 << (*failures).min(16)));
+                tokio::time::sleep(self.entropy.jitter(pause)).await;
                 *failures = failures.saturating_add(1);
             }
         }

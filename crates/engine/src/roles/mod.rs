@@ -1,8 +1,8 @@
 //! What an execution's role lets it do.
 //!
 //! On a node that checks credentials, a role needs a table. Nothing new may use one that has none.
-//! What is stored already must not fail for it, so its tasks wait, as they
-//! would for a permit, and [`report`] tells the operator what to add.
+//! What is stored already must not fail for it, so its tasks wait, as they would for a permit, and
+//! [`report`] tells the operator what to add.
 
 mod permissions;
 mod report;
@@ -99,10 +99,8 @@ impl Roles {
                 .is_some_and(|own| own.role.check(&need).is_ok())
                 || assumed_roles(&revision.machine).contains(*arn)
         };
-        self.awaits_role(
-            start,
-            assumed.filter(|arn| access.rules().lacks_table(arn)).filter(is_worth_waiting_for),
-        )
+        let unlisted = assumed.filter(|arn| access.rules().lacks_table(arn));
+        self.awaits_role(start, unlisted.filter(is_worth_waiting_for))
     }
 
     /// An Express run cannot pause, so it does not begin until all of its roles have tables.
@@ -114,11 +112,8 @@ impl Roles {
 
     /// Those of `calls` that need not wait for a table.
     pub fn sendable(&self, revision: &Revision, start: &Start, calls: &[Call]) -> Vec<Call> {
-        calls
-            .iter()
-            .filter(|call| !self.task_awaits_role(revision, start, call.role_arn.as_deref()))
-            .cloned()
-            .collect()
+        let may_leave = |call: &&Call| !self.task_awaits_role(revision, start, call.role_arn.as_deref());
+        calls.iter().filter(may_leave).cloned().collect()
     }
 
     fn awaits_any<'a>(&self, start: &'a Start, assumed: impl IntoIterator<Item = &'a str>) -> bool {

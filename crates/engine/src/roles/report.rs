@@ -10,14 +10,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use stepwell_access::Rules;
-use stepwell_asl::MachineType;
+
 use stepwell_runtime::from_bytes;
 use stepwell_store::Store;
 use uuid::Uuid;
 
 use super::{Roles, advice, assumed_roles};
 use crate::Result;
-use crate::catalog::{Document, MachineDocument, RevisionDocument};
+use crate::catalog::{Document, MachineDocument, RevisionDocument, machine_type};
 
 const PAGE: u32 = 1000;
 const MACHINES_NAMED_MAX: usize = 5;
@@ -106,8 +106,8 @@ async fn roles_of(store: &dyn Store, revision: Uuid) -> Result<BTreeSet<String>>
     let Some(RevisionDocument { definition, role_arn, is_express, .. }) = document else {
         return Ok(BTreeSet::new());
     };
-    let machine_type = if is_express { MachineType::Express } else { MachineType::Standard };
-    let machine = stepwell_asl::compile(&definition, machine_type).machine;
+
+    let machine = stepwell_asl::compile(&definition, machine_type(is_express)).machine;
     Ok(machine.iter().flat_map(assumed_roles).chain([role_arn]).collect())
 }
 
@@ -117,7 +117,7 @@ impl Roles {
         let mut users = self.watch.stored_users(&*self.store, &rules).await?;
         for note in self.catalog.documents::<WaitingNote>("", PAGE).await? {
             if note.seen_at + NOTE_LIFE_MS < self.clock.now() {
-                self.catalog.delete_document(&note).await?;
+                self.catalog.delete(&note).await?;
             } else if rules.lacks_table(&note.name) {
                 users.entry(note.name).or_default().insert(note.document.machine);
             }

@@ -51,7 +51,7 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub async fn search_page(&self, search: &Search<'_>, before: Option<Place>, size: usize) -> Result<Page> {
+    pub async fn search(&self, search: &Search<'_>, before: Option<Place>, size: usize) -> Result<Page> {
         let cursor = before.map_or(search.end(), |before| before.min(search.end()));
         let mut pager = Pager { pages: self, search, size, found: Vec::new(), cursor, work: 0 };
         let has_more = pager.fill().await?;

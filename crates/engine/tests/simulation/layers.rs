@@ -79,7 +79,8 @@ impl Targets for Mocks {
 async fn a_call_holds_its_permit_until_it_ends() {
     let (task, lane, stragglers) = (task(), Arc::new(Semaphore::new(1)), Semaphore::new(0));
     let permit = Arc::clone(&lane).try_acquire_owned().ok();
-    let mut limit = Limit { stragglers: &stragglers, must_finish: &|_| false, inner: service_fn(answer_in_a_second) };
+    let mut limit =
+        Limit { stragglers: &stragglers, must_finish: &|_| false, inner: service_fn(answer_in_a_second) };
     let mut sending = limit.call(Outbound { permit, ..outbound(&task) });
     assert!((&mut sending).now_or_never().is_none());
     assert_eq!(lane.available_permits(), 0);
@@ -92,7 +93,11 @@ async fn an_abandoned_call_runs_on_if_there_is_room_or_if_it_must() {
     for (room, must_finish, runs_on) in [(1, false, true), (0, true, true), (0, false, false)] {
         let (task, stragglers, (_, mut abandonment)) = (task(), Semaphore::new(room), oneshot::channel());
         let must_finish = |_: &Call| must_finish;
-        let mut limit = Limit { stragglers: &stragglers, must_finish: &must_finish, inner: service_fn(answer_in_a_second) };
+        let mut limit = Limit {
+            stragglers: &stragglers,
+            must_finish: &must_finish,
+            inner: service_fn(answer_in_a_second),
+        };
         let outcome = limit.call(Outbound { abandonment: Some(&mut abandonment), ..outbound(&task) }).await;
         assert_eq!(!matches!(outcome, Err(Dropped)), runs_on);
     }
@@ -101,7 +106,8 @@ async fn an_abandoned_call_runs_on_if_there_is_room_or_if_it_must() {
 #[tokio::test(start_paused = true)]
 async fn a_call_is_measured_when_it_ends() {
     let (task, measured) = (task(), Mutex::new(Vec::new()));
-    let record = |_: &Call, has_failed: bool, duration: Duration| measured.lock().push((has_failed, duration));
+    let record =
+        |_: &Call, has_failed: bool, duration: Duration| measured.lock().push((has_failed, duration));
     Measure { record: &record, inner: service_fn(answer_in_a_second) }.call(outbound(&task)).await.unwrap();
     let fail = service_fn(|_| ready(Ok(CallOutcome::Unusable("no".into()))).boxed());
     Measure { record: &record, inner: fail }.call(outbound(&task)).await.unwrap();
@@ -119,11 +125,15 @@ async fn a_mocked_call_is_not_sent() {
 
 #[tokio::test(start_paused = true)]
 async fn a_role_needs_a_table_once_credentials_are_checked() {
-    for (settings, is_sent) in [(json!({}), true), (json!({"principals": [{"name": "p", "policy": "p.json"}]}), false)] {
+    for (settings, is_sent) in
+        [(json!({}), true), (json!({"principals": [{"name": "p", "policy": "p.json"}]}), false)]
+    {
         let settings = serde_json::from_value(settings).unwrap();
-        let rules = Rules::load_for_tasks(&settings, Path::new(""), ROLE_PREFIX, &mut Files::default()).unwrap();
+        let rules =
+            Rules::load_for_tasks(&settings, Path::new(""), ROLE_PREFIX, &mut Files::default()).unwrap();
         let (task, access) = (task(), Arc::new(Access::new(rules, AuditLog::start(None).unwrap())));
-        let outcome = CheckRole { access: &access, inner: service_fn(answer_in_a_second) }.call(outbound(&task)).await;
+        let outcome =
+            CheckRole { access: &access, inner: service_fn(answer_in_a_second) }.call(outbound(&task)).await;
         assert_eq!(matches!(outcome, Ok(CallOutcome::Returned(_))), is_sent, "{outcome:?}");
     }
 }
@@ -142,11 +152,16 @@ fn attempt(requester: &Requester, subject: Option<Need>) -> Attempt<'_, DeleteAc
 async fn an_operation_runs_only_if_its_requester_may() {
     let config = Config::new(Identity::new("us-east-1", "123456789012").unwrap());
     let engine = Engine::launch(config, Arc::new(MemoryStore::new(0)), None, Arc::new(Mocks)).await.unwrap();
-    let (unchecked, powerless) = (requester(None, None), requester(Some(Principal::new("p", Vec::new())), None));
-    let inner = service_fn(|attempt: Attempt<'_, _>| ready(Ok(attempt.subject.map(|need| need.resource))).boxed());
+    let (unchecked, powerless) =
+        (requester(None, None), requester(Some(Principal::new("p", Vec::new())), None));
+    let inner =
+        service_fn(|attempt: Attempt<'_, _>| ready(Ok(attempt.subject.map(|need| need.resource))).boxed());
     let mut authorize = Authorize { authority: engine.authority(), inner };
     assert_eq!(authorize.call(attempt(&unchecked, None)).await.unwrap().as_deref(), Some(ACTIVITY));
-    assert_eq!(authorize.call(attempt(&powerless, None)).await.unwrap_err().kind, ErrorKind::AccessDeniedException);
+    assert_eq!(
+        authorize.call(attempt(&powerless, None)).await.unwrap_err().kind,
+        ErrorKind::AccessDeniedException
+    );
 }
 
 #[tokio::test]
@@ -155,7 +170,9 @@ async fn a_change_is_audited_with_its_outcome_even_if_its_caller_leaves() {
     let requester = requester(None, Some(&file));
     for answer in [Some(Ok(())), Some(Err(ApiError::new(ErrorKind::InvalidArn, "no"))), None] {
         let inner = service_fn(|_| answer.clone().map_or(pending().boxed(), |answer| ready(answer).boxed()));
-        Audit { inner }.call(attempt(&requester, Some(Need::new("states:DeleteActivity", ACTIVITY)))).now_or_never();
+        Audit { inner }
+            .call(attempt(&requester, Some(Need::new("states:DeleteActivity", ACTIVITY))))
+            .now_or_never();
     }
     requester.access.audit.flush();
     let log = std::fs::read_to_string(&file).unwrap();

@@ -108,8 +108,7 @@ impl<'a, K: EntityKind> Actor<'a, K> {
                         self.wake_permits.extend(permit);
                         self.wants_read = true;
                     }
-                    Input::Request(request) => match request.downcast::<Request<K>>().map(|request| *request)
-                    {
+                    Input::Request(any) => match any.downcast::<Request<K>>().map(|request| *request) {
                         Ok(Request::Create(state, origin, reply)) => {
                             _ = reply.send(self.create(state, origin).await)
                         }

@@ -43,7 +43,7 @@ impl Kinds {
     }
 }
 
-/// A [`EntityKind`] without its types.
+/// An [`EntityKind`] without its types.
 trait Hosted: Any + Send + Sync {
     fn recognises(&self, row: &Row) -> bool;
 

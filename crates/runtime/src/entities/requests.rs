@@ -22,6 +22,8 @@ impl Entities {
     /// Commits an entity's first turn, and lists it under `origin` if it has one. False if its id or name is taken,
     /// or the origin has changed. One that `is_awaited` by another entity is let into a full node, since a node
     /// full of entities that wait for it would wait for ever.
+    ///
+    /// With no origin, the id is free again once the entity closes, so a late repeat creates it a second time.
     pub async fn create<K: EntityKind>(
         self: &Arc<Self>,
         address: Address<K>,

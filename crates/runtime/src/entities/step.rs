@@ -119,7 +119,7 @@ impl<K: EntityKind> Actor<'_, K> {
             let Some(turn) = committed else { return Ok(Ending::Lost) };
             (loaded.basis, loaded.holder) = (Basis::Turn(turn), holder);
         } else if !is_fresh && self.pending.iter().any(|(_, requester)| requester.is_some()) {
-            // No fence has vouched for this copy, and a refusal must not rest on a stale one.
+            // With no commit, nothing has checked that this copy is current, and a refusal needs a fresh read.
             self.wants_read = true;
             return Ok(Ending::Unchanged);
         }

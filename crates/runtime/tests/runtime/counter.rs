@@ -1,4 +1,4 @@
-//! An example entity: a counter that rings a bell once nothing has been added for a while, and then closes.
+//! An example entity: a counter that rings a bell once nothing has been added for a while.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,11 +31,12 @@ pub struct Counter {
     rings_at: i64,
     /// It takes no more additions.
     is_sealed: bool,
+    has_rung: bool,
 }
 
 impl Counter {
     pub fn new(now: i64) -> Self {
-        Self { tokens: BTreeSet::new(), rings_at: now + QUIET_MS, is_sealed: false }
+        Self { tokens: BTreeSet::new(), rings_at: now + QUIET_MS, is_sealed: false, has_rung: false }
     }
 }
 
@@ -43,13 +44,14 @@ impl Counter {
 pub enum News {
     Add(u64),
     Rung,
+    Remove,
 }
 
 impl EntityKind for Counters {
     const NAME: &'static str = "Counter";
     type State = Counter;
     type Stimulus = News;
-    /// Whether the addition counts.
+    /// Whether the request took effect.
     type Verdict = bool;
     /// The counter to ring for.
     type Effects = Option<Uuid>;
@@ -66,7 +68,7 @@ impl EntityKind for Counters {
         news: Vec<News>,
         moment: Moment,
     ) -> Result<Turn<Self>> {
-        let (before, mut has_rung) = (tagged(Self::NAME, counter), false);
+        let (before, mut is_removed) = (tagged(Self::NAME, counter), false);
         let verdict = |news| match news {
             News::Add(token) => {
                 if !counter.is_sealed && counter.tokens.insert(token) {
@@ -74,12 +76,14 @@ impl EntityKind for Counters {
                 }
                 counter.tokens.contains(&token)
             }
-            News::Rung => !std::mem::replace(&mut has_rung, true),
+            News::Rung => !std::mem::replace(&mut counter.has_rung, true),
+            News::Remove => !std::mem::replace(&mut is_removed, true),
         };
         let verdicts = news.into_iter().map(verdict).collect();
         counter.is_sealed |= moment.now >= counter.rings_at;
-        let mut turn = match (has_rung, counter.is_sealed) {
-            (true, _) => Turn::new(Next::Closed),
+        let mut turn = match (counter.has_rung, counter.is_sealed) {
+            _ if is_removed => Turn::new(Next::Closed),
+            (true, _) => Turn::new(Next::Idle(None)),
             (false, true) => Turn::busy((moment.may_act && tasks.is_empty()).then_some(moment.id)),
             (false, false) => Turn::new(Next::Idle(Some(counter.rings_at))),
         };

@@ -109,6 +109,11 @@ pub async fn revocation_is_final(store: Subject) {
     assert_eq!(store.live(1).await.takeovers, 2);
     store.write([advance(1, 3)]).await;
     assert_eq!(store.live(1).await.takeovers, 0, "an event is progress");
+
+    store.write([Commit { after, ..advance(1, 4) }]).await;
+    assert_eq!(store.revoke(i64::MIN, 70).await.unwrap(), 1);
+    store.write([Commit { entry: Entry::Unchanged, is_progress: true, ..advance(1, 5) }]).await;
+    assert_eq!(store.live(1).await.takeovers, 0, "and so is a commit that says so");
 }
 
 pub async fn a_retiring_node_hands_its_work_back(store: Subject) {

@@ -3,9 +3,9 @@
 mod cluster;
 mod counts;
 mod fence;
+mod inbox;
 mod leases;
 mod listing;
-mod mail;
 mod migrations;
 mod opening;
 mod outbox;
@@ -51,8 +51,8 @@ const CASES: &[(&str, Case)] = cases![
         terms_follow_the_winning_turn, uneven_lists_merge_in_order, a_prefix_is_only_text,
         records_are_as_listed_or_left_out,
     },
-    mail::{
-        messages_wait_for_a_turn, a_sweep_spares_unread_mail, offers_are_reserved_oldest_first,
+    inbox::{
+        messages_wait_for_a_turn, a_sweep_spares_unread_messages, offers_are_reserved_oldest_first,
         racing_pollers_get_different_offers,
     },
     counts::{executions_are_counted_by_their_queues, a_part_of_insights_is_replaced_only_by_a_later_one},

@@ -56,8 +56,8 @@ impl EntityKind for BulkJobs {
 
 impl BulkJobs {
     /// Drops old plans, and sees that every other marker has an entity. That covers the bulk jobs of format 1.
-    pub async fn enrol_bulk_jobs(&self) -> Result<()> {
-        for marker in self.catalog.all_documents::<Unfinished>().await? {
+    pub async fn enrol_all(&self) -> Result<()> {
+        for marker in self.catalog.all::<Unfinished>().await? {
             if !marker.is_open_plan() {
                 self.enrol(&marker.name).await?;
             } else if self.clock.now() >= marker.created_at + PLAN_LIFE_MS {
@@ -78,16 +78,16 @@ impl BulkJobs {
 
     /// Advances the bulk job, or once it has ended removes its matches and then its marker.
     async fn step(&self, id: &str) -> Result<Option<i64>> {
-        let job = self.catalog.document::<BulkJobDocument>(id).await?;
-        if let Some(job) = job.as_ref().filter(|job| job.is_running()) {
-            return self.advance(job).await.map(Some);
+        let bulk = self.catalog.document::<BulkJobDocument>(id).await?;
+        if let Some(bulk) = bulk.as_ref().filter(|bulk| bulk.is_running()) {
+            return self.advance(bulk).await.map(Some);
         }
         let marker = self.catalog.document::<Unfinished>(id).await?.filter(|marker| !marker.is_open_plan());
         let (Some(marker), now) = (marker, self.clock.now()) else { return Ok(None) };
-        if job.is_none() && now < marker.created_at + MARKER_LIFE_MS {
+        if bulk.is_none() && now < marker.created_at + MARKER_LIFE_MS {
             return Ok(Some(now + MARKER_RECHECK_MS));
         }
-        let is_gone = self.delete_some_parts(id).await? && self.catalog.delete_document(&marker).await?;
+        let is_gone = self.delete_some_parts(id).await? && self.catalog.delete(&marker).await?;
         Ok((!is_gone).then_some(now))
     }
 }

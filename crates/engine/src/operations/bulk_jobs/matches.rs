@@ -1,7 +1,7 @@
 //! The executions that a bulk job or a plan counted, stored so that the bulk job acts on no others.
 //!
 //! They are kept in numbered parts. A part is written once and says where the next begins, so all who
-//! count at the same time agree. Parts are large, and go round the catalog's cache.
+//! count at the same time agree. Parts are large, and bypass the catalog's cache.
 
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::Status;
@@ -56,7 +56,7 @@ impl BulkJobs {
             }
             None => Default::default(),
         };
-        let page = self.pages.search_page(search, cursor, MATCHES_PER_PART).await?;
+        let page = self.pages.search(search, cursor, MATCHES_PER_PART).await?;
         let mut matches = Vec::new();
         for Found { record, .. } in page.found {
             match status_of(&record.summary) {

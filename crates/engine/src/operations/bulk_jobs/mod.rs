@@ -62,30 +62,30 @@ impl BulkJobs {
     pub async fn start_bulk_job(&self, request: StartBulkJobRequest) -> Result<StartBulkJobResponse> {
         check_client_token(request.client_token())?;
         let is_planned = request.plan_id.is_some();
-        let mut job = self.new_job(request).await?;
-        let id = &job.shown.job_id.clone();
+        let mut bulk = self.new_document(request).await?;
+        let id = &bulk.shown.job_id.clone();
         loop {
             if let Some(earlier) = self.catalog.document::<BulkJobDocument>(id).await? {
-                if !is_repeat(&earlier, &job) {
+                if !is_repeat(&earlier, &bulk) {
                     let message = "The clientToken or the plan was used for another bulk job";
                     return Err(ApiError::new(ErrorKind::ConflictException, message));
                 }
                 return Ok(StartBulkJobResponse { job: Some(convert(&earlier.shown)?) });
             }
-            self.make_room_for_job().await?;
+            self.make_room().await?;
             // First, so that workers find the bulk job if this node dies.
             if is_planned {
-                let counts = self.take_plan(id, job.shown.action, &job.shown.filter).await?;
-                job.set_counts(counts);
+                let counts = self.take_plan(id, bulk.shown.action, &bulk.shown.filter).await?;
+                bulk.set_counts(counts);
             } else {
                 self.catalog
-                    .put_uncached(id, None, &Unfinished { created_at: job.started_at, plan: None })
+                    .put_uncached(id, None, &Unfinished { created_at: bulk.started_at, plan: None })
                     .await?;
             }
-            if self.catalog.put_uncached(id, None, &job).await? {
+            if self.catalog.put_uncached(id, None, &bulk).await? {
                 // Should this fail, or take long, upkeep does it.
                 _ = tokio::time::timeout(ENROL_PATIENCE, self.enrol(id)).await;
-                return Ok(StartBulkJobResponse { job: Some(convert(&job.shown)?) });
+                return Ok(StartBulkJobResponse { job: Some(convert(&bulk.shown)?) });
             }
         }
     }
@@ -94,35 +94,35 @@ impl BulkJobs {
         &self,
         request: DescribeBulkJobRequest,
     ) -> Result<DescribeBulkJobResponse> {
-        Ok(DescribeBulkJobResponse { job: Some(convert(&self.job(&request.job_id).await?.shown)?) })
+        Ok(DescribeBulkJobResponse { job: Some(convert(&self.stored(&request.job_id).await?.shown)?) })
     }
 
     pub async fn list_bulk_jobs(&self, request: ListBulkJobsRequest) -> Result<ListBulkJobsResponse> {
         let page = Page::new("bulk jobs".into(), request.max_results, request.next_token.as_deref())?;
-        let mut jobs = self.jobs().await?;
-        jobs.retain(|job| page.after.as_ref().is_none_or(|after| place_of(job) < *after));
-        let (jobs, next_token) = page.cut(jobs, place_of);
+        let mut all = self.all_stored().await?;
+        all.retain(|bulk| page.after.as_ref().is_none_or(|after| place_of(bulk) < *after));
+        let (all, next_token) = page.cut(all, place_of);
         let items =
-            jobs.into_iter().map(|job| convert(&Shown { refusals: Vec::new(), ..job.document.shown }));
+            all.into_iter().map(|bulk| convert(&Shown { refusals: Vec::new(), ..bulk.document.shown }));
         Ok(ListBulkJobsResponse { jobs: items.collect::<Result<_>>()?, next_token })
     }
 
     /// Answers once the bulk job acts on no more executions.
     pub async fn cancel_bulk_job(&self, request: CancelBulkJobRequest) -> Result<CancelBulkJobResponse> {
-        let id = self.job(&request.job_id).await?.shown.job_id;
-        let cancel = |job: &mut BulkJobDocument| {
-            job.is_cancelled |= job.is_running();
-            if job.is_running() && job.batch.is_empty() {
-                job.end(Stage::Cancelled, self.clock.now());
+        let id = self.stored(&request.job_id).await?.shown.job_id;
+        let cancel = |bulk: &mut BulkJobDocument| {
+            bulk.is_cancelled |= bulk.is_running();
+            if bulk.is_running() && bulk.batch.is_empty() {
+                bulk.end(Stage::Cancelled, self.clock.now());
             }
             Ok(())
         };
         patiently(async {
-            self.catalog.edit_document(&id, cancel).await?;
+            self.catalog.edit(&id, cancel).await?;
             loop {
-                let job = self.job(&id).await?;
-                if !job.is_running() {
-                    return Ok(CancelBulkJobResponse { job: Some(convert(&job.shown)?) });
+                let bulk = self.stored(&id).await?;
+                if !bulk.is_running() {
+                    return Ok(CancelBulkJobResponse { job: Some(convert(&bulk.shown)?) });
                 }
                 tokio::time::sleep(CANCEL_POLL_INTERVAL).await;
             }
@@ -130,7 +130,7 @@ impl BulkJobs {
         .await
     }
 
-    async fn new_job(&self, request: StartBulkJobRequest) -> Result<BulkJobDocument> {
+    async fn new_document(&self, request: StartBulkJobRequest) -> Result<BulkJobDocument> {
         let (action, rate) = (request.action(), request.rate.unwrap_or(RATE_DEFAULT));
         let includes_aborted = request.include_aborted();
         let StartBulkJobRequest { filter, onto_state_machine_arn, client_token, plan_id, .. } = request;
@@ -181,7 +181,7 @@ impl BulkJobs {
             ..Default::default()
         };
         let position = stores_matches.then(Position::default);
-        let job = BulkJobDocument {
+        let bulk = BulkJobDocument {
             shown,
             position,
             started_at: now,
@@ -189,40 +189,40 @@ impl BulkJobs {
             failure,
             ..BulkJobDocument::default()
         };
-        self.searches.read_filter(&convert(&job.filter())?, job.statuses()).await?;
-        Ok(job)
+        self.searches.read_filter(&convert(&bulk.filter())?, bulk.statuses()).await?;
+        Ok(bulk)
     }
 
     /// For authorization. `None` if there is no such bulk job.
     pub async fn filter_of(&self, id: &str) -> Result<Option<ExecutionFilter>> {
-        match self.job(id).await {
-            Ok(job) => convert(&job.shown.filter),
+        match self.stored(id).await {
+            Ok(bulk) => convert(&bulk.shown.filter),
             Err(error) if error.kind == ErrorKind::ServiceUnavailable => Err(error),
             Err(_) => Ok(None),
         }
     }
 
-    async fn make_room_for_job(&self) -> Result<()> {
+    async fn make_room(&self) -> Result<()> {
         let (running, ended): (Vec<_>, Vec<_>) =
-            self.jobs().await?.into_iter().partition(|job| job.is_running());
+            self.all_stored().await?.into_iter().partition(|bulk| bulk.is_running());
         if running.len() >= RUNNING_MAX {
             let message = format!("At most {RUNNING_MAX} bulk jobs can run at once");
             return Err(ApiError::new(ErrorKind::ServiceQuotaExceededException, message));
         }
-        for job in ended.iter().skip(KEPT_MAX) {
-            self.catalog.delete_document(job).await?;
+        for bulk in ended.iter().skip(KEPT_MAX) {
+            self.catalog.delete(bulk).await?;
         }
         Ok(())
     }
 
     /// Newest first.
-    async fn jobs(&self) -> Result<Vec<Stored<BulkJobDocument>>> {
-        let mut jobs = self.catalog.all_documents().await?;
-        jobs.sort_by_cached_key(|job| Reverse(place_of(job)));
-        Ok(jobs)
+    async fn all_stored(&self) -> Result<Vec<Stored<BulkJobDocument>>> {
+        let mut all = self.catalog.all().await?;
+        all.sort_by_cached_key(|bulk| Reverse(place_of(bulk)));
+        Ok(all)
     }
 
-    async fn job(&self, id: &str) -> Result<BulkJobDocument> {
+    async fn stored(&self, id: &str) -> Result<BulkJobDocument> {
         let missing = || ApiError::resource_not_found(id);
         let name = id.parse::<Uuid>().map_err(|_| missing())?.to_string();
         Ok(self.catalog.document::<BulkJobDocument>(&name).await?.ok_or_else(missing)?.document.clone())
@@ -237,8 +237,8 @@ fn required(filter: Option<ExecutionFilter>) -> Result<ExecutionFilter> {
     filter.ok_or_else(|| ApiError::validation("A bulk job needs a filter. An empty one takes every machine"))
 }
 
-fn place_of(job: &Stored<BulkJobDocument>) -> (i64, String) {
-    (job.started_at, job.name.clone())
+fn place_of(bulk: &Stored<BulkJobDocument>) -> (i64, String) {
+    (bulk.started_at, bulk.name.clone())
 }
 
 fn id_for(principal: &Option<String>, client_token: &str) -> Uuid {
@@ -246,10 +246,10 @@ fn id_for(principal: &Option<String>, client_token: &str) -> Uuid {
     Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
 }
 
-fn is_repeat(earlier: &BulkJobDocument, job: &BulkJobDocument) -> bool {
+fn is_repeat(earlier: &BulkJobDocument, bulk: &BulkJobDocument) -> bool {
     let request = |BulkJobDocument { shown, failure, .. }: &BulkJobDocument| {
         let Shown { action, filter, excludes_aborted, rate, onto_state_machine_arn, .. } = shown;
         to_bytes(&(action, filter, excludes_aborted, rate, onto_state_machine_arn, failure))
     };
-    request(earlier) == request(job)
+    request(earlier) == request(bulk)
 }

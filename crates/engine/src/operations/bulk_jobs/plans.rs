@@ -75,7 +75,7 @@ impl BulkJobs {
 
     async fn open_plan(&self, action: Action, filter: &Filter) -> Result<Uuid> {
         self.cluster.require_format(STORED_MATCHES_FORMAT, "Planning a bulk job").await?;
-        let mut plans = self.catalog.all_documents::<Unfinished>().await?;
+        let mut plans = self.catalog.all::<Unfinished>().await?;
         plans.retain(|marker| marker.is_open_plan());
         plans.sort_by_key(|marker| Reverse(marker.created_at));
         for marker in plans.iter().skip(PLANS_MAX - 1) {

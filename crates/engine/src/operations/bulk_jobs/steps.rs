@@ -28,77 +28,77 @@ enum Outcome {
 impl BulkJobs {
     /// Makes one write to a bulk job that is running, and returns when the next is due.
     pub(super) async fn advance(&self, stored: &Stored<BulkJobDocument>) -> Result<i64> {
-        let mut job = stored.document.clone();
-        if !job.batch.is_empty() {
-            self.act_on_batch(&mut job).await?;
-        } else if self.clock.now() < job.next_batch_at {
-            return Ok(job.next_batch_at);
-        } else if let Err(error) = self.search_on(&mut job).await {
+        let mut bulk = stored.document.clone();
+        if !bulk.batch.is_empty() {
+            self.act_on_batch(&mut bulk).await?;
+        } else if self.clock.now() < bulk.next_batch_at {
+            return Ok(bulk.next_batch_at);
+        } else if let Err(error) = self.search_on(&mut bulk).await {
             if error.is_transient() {
                 return Err(error);
             }
-            (job.is_cancelled, job.shown.stop_reason) = (true, Some(error.message));
+            (bulk.is_cancelled, bulk.shown.stop_reason) = (true, Some(error.message));
         }
         let now = self.clock.now();
-        if job.batch.is_empty() && (job.has_found_all || job.is_cancelled) {
-            job.end(if job.has_found_all { Stage::Completed } else { Stage::Cancelled }, now);
+        if bulk.batch.is_empty() && (bulk.has_found_all || bulk.is_cancelled) {
+            bulk.end(if bulk.has_found_all { Stage::Completed } else { Stage::Cancelled }, now);
         }
-        let is_written = self.catalog.put_uncached(&stored.name, Some(stored.generation), &job).await?;
-        Ok(if is_written && job.is_running() && job.batch.is_empty() { job.next_batch_at } else { now })
+        let is_written = self.catalog.put_uncached(&stored.name, Some(stored.generation), &bulk).await?;
+        Ok(if is_written && bulk.is_running() && bulk.batch.is_empty() { bulk.next_batch_at } else { now })
     }
 
-    async fn search_on(&self, job: &mut BulkJobDocument) -> Result<()> {
-        let (filter, began_at) = (convert(&job.filter())?, self.clock.now());
-        let search = self.searches.read_filter(&filter, job.statuses()).await?;
-        let size = (job.shown.rate / BATCHES_PER_SECOND).ceil() as usize;
-        let records = match job.position {
-            Some(position) if job.shown.matched_count.is_none() => {
-                let part = self.add_part(&job.shown.job_id, position.part, &search).await?;
-                job.position = Some(Position { part: position.part + 1, index: 0 });
+    async fn search_on(&self, bulk: &mut BulkJobDocument) -> Result<()> {
+        let (filter, began_at) = (convert(&bulk.filter())?, self.clock.now());
+        let search = self.searches.read_filter(&filter, bulk.statuses()).await?;
+        let size = (bulk.shown.rate / BATCHES_PER_SECOND).ceil() as usize;
+        let records = match bulk.position {
+            Some(position) if bulk.shown.matched_count.is_none() => {
+                let part = self.add_part(&bulk.shown.job_id, position.part, &search).await?;
+                bulk.position = Some(Position { part: position.part + 1, index: 0 });
                 if part.next.is_none() {
-                    job.set_counts(part.counts);
+                    bulk.set_counts(part.counts);
                 }
                 Vec::new()
             }
-            Some(position) => self.next_stored_matches(job, position, size).await?,
-            None => self.next_searched_matches(job, &search, size).await?,
+            Some(position) => self.next_stored_matches(bulk, position, size).await?,
+            None => self.next_searched_matches(bulk, &search, size).await?,
         };
         let choose = |record: ExecutionRecord| Chosen {
             id: record.id,
             arn: self.identity.execution_arn(&record.summary.machine_name, &record.summary.name),
             redrive_count: record.summary.redrive_count,
         };
-        job.batch = records.into_iter().map(choose).collect();
-        job.next_batch_at = began_at + (job.batch.len() as f64 * 1000.0 / job.shown.rate).ceil() as i64;
+        bulk.batch = records.into_iter().map(choose).collect();
+        bulk.next_batch_at = began_at + (bulk.batch.len() as f64 * 1000.0 / bulk.shown.rate).ceil() as i64;
         Ok(())
     }
 
     /// Counts as skipped those that are no longer as they were found.
     async fn next_stored_matches(
         &self,
-        job: &mut BulkJobDocument,
+        bulk: &mut BulkJobDocument,
         position: Position,
         size: usize,
     ) -> Result<Vec<ExecutionRecord>> {
-        let part = self.part(&job.shown.job_id, position.part).await?;
+        let part = self.part(&bulk.shown.job_id, position.part).await?;
         let (mut taken, mut index) = (Vec::new(), position.index);
         while let Some(one) = part.matches.get(index).filter(|_| taken.len() < size) {
-            if job.statuses().iter().any(|status| one.has_status(*status)) {
+            if bulk.statuses().iter().any(|status| one.has_status(*status)) {
                 taken.push(one);
             }
             index += 1;
         }
-        let (records, state) = (self.unchanged(&taken).await?, job.filter().state_name);
+        let (records, state) = (self.unchanged(&taken).await?, bulk.filter().state_name);
         let checks = records.into_iter().map(|record| self.if_still_in(state.as_ref(), record));
         let records: Vec<_> = try_join_all(checks).await?.into_iter().flatten().collect();
-        *job.shown.skipped_count.get_or_insert(0) += (taken.len() - records.len()) as i64;
+        *bulk.shown.skipped_count.get_or_insert(0) += (taken.len() - records.len()) as i64;
         let is_spent = index >= part.matches.len();
-        job.position = Some(if is_spent {
+        bulk.position = Some(if is_spent {
             Position { part: position.part + 1, index: 0 }
         } else {
             Position { index, ..position }
         });
-        job.has_found_all = is_spent && part.next.is_none();
+        bulk.has_found_all = is_spent && part.next.is_none();
         Ok(records)
     }
 
@@ -115,49 +115,49 @@ impl BulkJobs {
     /// For a bulk job of format 1. It gives none while the bulk job is counting.
     async fn next_searched_matches(
         &self,
-        job: &mut BulkJobDocument,
+        bulk: &mut BulkJobDocument,
         search: &Search<'_>,
         size: usize,
     ) -> Result<Vec<ExecutionRecord>> {
-        let is_counting = job.shown.matched_count.is_none();
+        let is_counting = bulk.shown.matched_count.is_none();
         let page = self
             .pages
-            .search_page(search, job.cursor, if is_counting { COUNTED_PER_WRITE } else { size })
+            .search(search, bulk.cursor, if is_counting { COUNTED_PER_WRITE } else { size })
             .await?;
-        job.cursor = page.next;
+        bulk.cursor = page.next;
         if is_counting {
-            job.counted += page.found.len() as i64;
-            job.shown.matched_count = page.next.is_none().then_some(job.counted);
+            bulk.counted += page.found.len() as i64;
+            bulk.shown.matched_count = page.next.is_none().then_some(bulk.counted);
             return Ok(Vec::new());
         }
-        job.has_found_all = page.next.is_none();
+        bulk.has_found_all = page.next.is_none();
         Ok(page.found.into_iter().map(|found| found.record).collect())
     }
 
-    async fn act_on_batch(&self, job: &mut BulkJobDocument) -> Result<()> {
-        let batch = std::mem::take(&mut job.batch);
-        let outcomes = join_all(batch.iter().map(|chosen| self.act_on(job, chosen))).await;
+    async fn act_on_batch(&self, bulk: &mut BulkJobDocument) -> Result<()> {
+        let batch = std::mem::take(&mut bulk.batch);
+        let outcomes = join_all(batch.iter().map(|chosen| self.act_on(bulk, chosen))).await;
         for (chosen, outcome) in batch.into_iter().zip(outcomes) {
             match outcome {
-                Ok(Outcome::Done) => job.shown.done_count += 1,
-                Ok(Outcome::Changed) => match &mut job.shown.skipped_count {
+                Ok(Outcome::Done) => bulk.shown.done_count += 1,
+                Ok(Outcome::Changed) => match &mut bulk.shown.skipped_count {
                     Some(count) => *count += 1,
                     None => note_refusal(
-                        job,
+                        bulk,
                         chosen,
                         "The execution closed or was redriven after the job found it".into(),
                     ),
                 },
                 Err(error) if error.is_transient() => return Err(error),
-                Err(error) => note_refusal(job, chosen, error.message),
+                Err(error) => note_refusal(bulk, chosen, error.message),
             }
         }
         Ok(())
     }
 
-    async fn act_on(&self, job: &BulkJobDocument, chosen: &Chosen) -> Result<Outcome> {
-        if job.shown.action == Action::Stop {
-            let (failure, redrive_count) = (job.failure.clone(), chosen.redrive_count.unsigned_abs());
+    async fn act_on(&self, bulk: &BulkJobDocument, chosen: &Chosen) -> Result<Outcome> {
+        if bulk.shown.action == Action::Stop {
+            let (failure, redrive_count) = (bulk.failure.clone(), chosen.redrive_count.unsigned_abs());
             let verdict =
                 self.executions.deliver(chosen.id, Stimulus::StopAsSeen { failure, redrive_count }).await?;
             return Ok(if matches!(verdict, Verdict::Applied) { Outcome::Done } else { Outcome::Changed });
@@ -167,17 +167,17 @@ impl BulkJobs {
             return Ok(Outcome::Changed);
         }
         record.summary.redrive_count = chosen.redrive_count;
-        let (requested_by, id) = (job.shown.requested_by.clone(), &job.shown.job_id);
+        let (requested_by, id) = (bulk.shown.requested_by.clone(), &bulk.shown.job_id);
         let details = FixDetails { requested_by, bulk_job_id: Some(id.clone()), ..FixDetails::default() };
-        let proposal = Proposal { destination: job.destination.clone(), correction: None, details };
+        let proposal = Proposal { destination: bulk.destination.clone(), correction: None, details };
         // By the token, a batch that is sent again learns which redrives were its own.
         self.redrives.apply_fix(&record, proposal, Some(id.clone())).await.map(|_| Outcome::Done)
     }
 }
 
-fn note_refusal(job: &mut BulkJobDocument, chosen: Chosen, reason: String) {
-    job.shown.refused_count += 1;
-    if job.shown.refusals.len() < REFUSALS_KEPT_MAX {
-        job.shown.refusals.push(Refusal { execution_arn: chosen.arn, reason });
+fn note_refusal(bulk: &mut BulkJobDocument, chosen: Chosen, reason: String) {
+    bulk.shown.refused_count += 1;
+    if bulk.shown.refusals.len() < REFUSALS_KEPT_MAX {
+        bulk.shown.refusals.push(Refusal { execution_arn: chosen.arn, reason });
     }
 }

@@ -131,7 +131,7 @@ impl Redrives {
         })
     }
 
-    async fn failed_children(&self, run: &Run) -> Result<Vec<proto::FailedChild>> {
+    async fn failed_children(&self, run: &Run) -> Result<Vec<FailedChild>> {
         let (plan, mut failed) = (&run.plan, Vec::new());
         for status in [ChildStatus::Failed, ChildStatus::TimedOut] {
             if run.counts[status].executions > 0 {
@@ -141,11 +141,10 @@ impl Redrives {
             }
         }
         failed.sort_by_key(|child| child.position);
-        let listed =
-            failed.iter().take(FAILED_CHILDREN_LISTED_MAX as usize).map(|child| proto::FailedChild {
-                index: child.position.into(),
-                execution_arn: child.start(plan).execution_arn,
-            });
+        let listed = failed.iter().take(FAILED_CHILDREN_LISTED_MAX as usize).map(|child| FailedChild {
+            index: child.position.into(),
+            execution_arn: child.start(plan).execution_arn,
+        });
         Ok(listed.collect())
     }
 }

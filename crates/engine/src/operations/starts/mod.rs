@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use stepwell_interpreter::{Kind, Parent, Standing, Start, Status};
 use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, *};
+use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Entropy, Footprints, Hints};
 use stepwell_store::Store;
@@ -112,7 +112,7 @@ impl Starts {
             error: described.error,
             cause: described.cause,
             trace_header: described.trace_header,
-            billing_details: Some(proto::BillingDetails {
+            billing_details: Some(BillingDetails {
                 billed_memory_used_in_mb: BILLED_MEMORY_MB,
                 billed_duration_in_milliseconds: billed_ms.cast_signed(),
             }),

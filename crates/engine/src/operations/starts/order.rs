@@ -78,11 +78,8 @@ impl Starts {
 
     /// Tries this node's copy of the machine first. A Standard start checks that copy in its commit.
     pub(super) async fn plan(&self, order: &Order<'_>) -> Result<NewExecution> {
-        let cached = self
-            .catalog
-            .cached_document(order.machine.name)
-            .await?
-            .ok_or_else(|| no_such_machine(order.arn))?;
+        let cached =
+            self.catalog.cached(order.machine.name).await?.ok_or_else(|| no_such_machine(order.arn))?;
         match self.plan_from(&cached, order).await {
             Err(_) => Box::pin(self.plan_afresh(order)).await,
             planned => planned,

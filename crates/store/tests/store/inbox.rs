@@ -5,7 +5,7 @@ use crate::support::*;
 
 pub async fn messages_wait_for_a_turn(store: Subject) {
     store.post(&message(1, 3, 10)).await.unwrap();
-    assert_eq!(store.find(1).await, None, "messages alone is no execution");
+    assert_eq!(store.find(1).await, None, "a message alone is no execution");
     store.write([start(1), Commit { sent: vec![message(1, 2, 30), message(1, 3, 99)], ..start(2) }]).await;
     for posted in [message(1, 1, 20), Message { body: vec![], ..message(1, 1, 5) }, message(2, 1, 20)] {
         store.post(&posted).await.unwrap();
@@ -23,7 +23,7 @@ pub async fn messages_wait_for_a_turn(store: Subject) {
     assert_eq!(store.verdict(id(1), 3).await.unwrap(), None);
 }
 
-pub async fn a_sweep_spares_unread_mail(store: Subject) {
+pub async fn a_sweep_spares_unread_messages(store: Subject) {
     let sent = [(1, 1, 10), (1, 2, 10), (1, 3, 50), (2, 1, 10), (2, 2, 50)];
     let sent = sent.map(|(receiver, key, posted_at)| message(receiver, key, posted_at)).into();
     let consumed = vec![consumed(2, Some(b"old")), consumed(3, Some(b"new"))];
