@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use stepwell_harness::{Api, Store, eventually, run};
 
-use crate::definitions::machine;
+use crate::definitions::{machine, task};
 use crate::{SHORT_LEASE, serving};
 
 on_both_stores!(
@@ -57,6 +57,18 @@ async fn a_job_takes_each_execution_once_across_a_kill(store: Store) {
         let number: u32 = execution["name"].as_str().unwrap()[1..].parse().unwrap();
         assert_eq!(execution["redriveCount"], u32::from(number < 30), "{execution}");
     }
+}
+
+#[tokio::test]
+async fn a_full_node_still_stops_in_bulk() {
+    let (_deployment, server) = serving(Store::Sqlite, &["--max-active-executions", "2"]).await;
+    let api = &server.api;
+    let machine_arn = api.create("m", &machine(&[("Work", task("work"))])).await;
+    for name in ["a", "b"] {
+        api.start(&machine_arn, name, &json!({"gate": "never"})).await;
+    }
+    let started = api.call(START, json!({"action": "STOP", "filter": {}})).await;
+    assert_eq!(job_when(api, &started, |job| job["status"] != "RUNNING").await["doneCount"], 2);
 }
 
 #[tokio::test]

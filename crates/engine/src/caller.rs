@@ -25,6 +25,10 @@ impl Caller {
         CALLER.scope(self, operation)
     }
 
+    pub(crate) fn name() -> Option<String> {
+        Self::current().principal.map(|name| name.to_string())
+    }
+
     pub fn current() -> Self {
         CALLER.try_with(Self::clone).unwrap_or_default()
     }
@@ -41,11 +45,7 @@ impl Requester {
     /// For a task that calls Step Functions itself.
     pub(crate) fn for_task(access: &Arc<Access>, start: &Start, permissions: Option<Permissions>) -> Self {
         let origin = Origin::Task { execution_arn: start.execution_arn.as_str().into() };
-        Self {
-            access: Arc::clone(access),
-            principal: permissions.map(|permissions| permissions.role),
-            origin,
-        }
+        Self { access: Arc::clone(access), principal: permissions.map(|own| own.role), origin }
     }
 
     pub(crate) fn record(&self, operation: &'static str) -> Record {
@@ -55,6 +55,9 @@ impl Requester {
 
 pub(crate) fn viewer_may(action: &'static str, arn: &str, tags: &BTreeMap<String, String>) -> bool {
     let Ok(Some(principal)) = VIEWER.try_with(Clone::clone) else { return true };
-    let tagged = |need: Need, (key, value): (&String, &String)| need.with(Key::resource_tag(key), [value]);
-    principal.check(&tags.iter().fold(Need::new(action, arn), tagged)).is_ok()
+    principal.check(&with_tags(Need::new(action, arn), tags)).is_ok()
+}
+
+pub(crate) fn with_tags(need: Need, tags: &BTreeMap<String, String>) -> Need {
+    tags.iter().fold(need, |need, (key, value)| need.with(Key::resource_tag(key), [value]))
 }

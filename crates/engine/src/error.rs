@@ -8,6 +8,14 @@ use stepwell_store::StoreError;
 
 pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
+/// Returns an error of the given kind, or else a `ValidationException`, with a message as for `format!`.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::ApiError::new($crate::ErrorKind::$kind, format!($($message)+)))
+    };
+    ($($message:tt)+) => { refuse!(ValidationException, $($message)+) };
+}
+
 /// Each variant is spelled as AWS spells the error, and displays as that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {

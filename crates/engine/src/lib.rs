@@ -2,6 +2,9 @@
 //!
 //! The engine is made of parts, each a struct whose fields are all that it may touch. `engine/parts.rs` builds them.
 
+#[macro_use]
+mod error;
+
 pub mod authorization;
 mod caller;
 mod calls;
@@ -9,12 +12,12 @@ mod catalog;
 mod cluster;
 mod config;
 mod engine;
-mod error;
+
 mod executions;
 mod express_history;
 mod identity;
 mod insights;
-mod layer;
+
 mod listing;
 mod map_runs;
 mod nodes;
@@ -38,3 +41,19 @@ pub use error::{ApiError, ErrorKind, Result};
 pub use identity::{Identity, IdentityError, MachineArn, Qualifier, check_name};
 pub use roles::unlisted_role_problems;
 pub use targets::Targets;
+
+// The parts that others are given.
+use calls::{Dispatcher, HttpTraces, Lanes, OwedCalls, OwnCalls};
+use catalog::Catalog;
+use cluster::Cluster;
+use executions::{Executions, HeavyWork, InMemory, Turns};
+use express_history::HistoryRoom;
+use insights::Insights;
+use nodes::{Nodes, Stewardship};
+use queues::{Arrivals, Traffic};
+use records::Records;
+use removal::Removal;
+use reporting::{Breakdown, Logs, Metrics, Outbox, Reporter, Spans};
+use roles::Roles;
+use rosters::Rosters;
+use search::Pages;

@@ -46,12 +46,8 @@ pub fn report_ends(writes: &mut Writes, run: Uuid, children: &[Child], were_refu
 }
 
 pub fn to_member(run: Uuid, child: &Child) -> Member {
-    Member {
-        roster: run,
-        position: child.position.into(),
-        status: child.status.code(),
-        body: to_bytes(child),
-    }
+    let (position, status) = (child.position.into(), child.status.code());
+    Member { roster: run, position, status, body: to_bytes(child) }
 }
 
 impl Rosters {
@@ -61,12 +57,8 @@ impl Rosters {
     }
 
     /// A page of a run's children. It is empty only if none match.
-    pub async fn children(
-        &self,
-        run: Uuid,
-        Selection { status, positions, limit }: &Selection,
-        backwards: bool,
-    ) -> Result<Vec<Child>> {
+    pub async fn children(&self, run: Uuid, selection: &Selection, backwards: bool) -> Result<Vec<Child>> {
+        let Selection { status, positions, limit } = selection;
         let (status, positions) =
             (status.map(ChildStatus::code), positions.start.into()..positions.end.into());
         let query =
@@ -90,9 +82,8 @@ impl Rosters {
         let (positions, bytes) = (0..before, PAGE_BYTES);
         let query = MemberQuery { roster: execution, status: None, positions, backwards: true, limit, bytes };
         let members = self.store.members(&query).await?.into_iter();
-        Ok(members
-            .filter_map(|member| Some((member.position, Uuid::from_slice(&member.body).ok()?)))
-            .collect())
+        let read = |member: Member| Some((member.position, Uuid::from_slice(&member.body).ok()?));
+        Ok(members.filter_map(read).collect())
     }
 
     /// Returns how many Map Runs the execution has.

@@ -62,11 +62,7 @@ pub trait Targets: Send + Sync {
     }
 
     /// Says for each event whether it arrived. One that it says nothing of is sent again.
-    async fn send_events(
-        &self,
-        _to: &EventDestination,
-        _events: &[Value],
-    ) -> Vec<Result<(), OperationError>> {
+    async fn send_events(&self, _: &EventDestination, _: &[Value]) -> Vec<Result<(), OperationError>> {
         Vec::new()
     }
 
@@ -118,14 +114,8 @@ impl Targets for Integrations {
     }
 
     fn mocked(&self, start: &Start, call: &Call, payload_bytes_max: usize) -> Option<Outcome> {
-        self.mocked(
-            start.unlabelled_machine_name(),
-            start.test_case.as_deref()?,
-            &call.state,
-            call.invocation,
-            &call.resource,
-            payload_bytes_max,
-        )
+        let (machine, case) = (start.unlabelled_machine_name(), start.test_case.as_deref()?);
+        self.mocked(machine, case, &call.state, call.invocation, &call.resource, payload_bytes_max)
     }
 
     fn has_test_case(&self, machine: &str, case: &str) -> bool {

@@ -110,17 +110,18 @@ impl Batches {
 
     pub async fn run_commits(&self, host: &dyn Host, busyness: impl Fn() -> usize) {
         let describe = |commit: &Commit| (commit.entity, commit.bytes().max(COMMIT_WEIGHT_MIN));
-        // `active` has the number of each batch in flight that has not stalled, and when it would, oldest first.
-        let (mut in_flight, mut active) = (FuturesUnordered::new(), VecDeque::<(u64, Instant)>::new());
+        // For each batch in flight that has not stalled: its number, when it would, and whether it is for a backlog.
+        let (mut in_flight, mut active) = (FuturesUnordered::new(), VecDeque::<(u64, Instant, bool)>::new());
         for number in 0.. {
-            let needs_backlog = !active.is_empty() || in_flight.len() > STALLED_MAX;
+            let needs_backlog =
+                active.iter().any(|(.., is_extra)| !is_extra) || in_flight.len() > STALLED_MAX;
             let has_room = active.len() < ACTIVE_MAX && in_flight.len() < ACTIVE_MAX + STALLED_MAX;
-            let stalls_at = active.front().map_or_else(Instant::now, |(_, at)| *at);
+            let stalls_at = active.front().map_or_else(Instant::now, |(_, at, _)| *at);
             tokio::select! {
                 biased;
-                Some(ended) = in_flight.next() => active.retain(|(number, _)| *number != ended),
+                Some(ended) = in_flight.next() => active.retain(|(number, ..)| *number != ended),
                 batch = self.commits.next_batch(needs_backlog, &busyness, describe), if has_room => {
-                    active.push_back((number, Instant::now() + STALL));
+                    active.push_back((number, Instant::now() + STALL, needs_backlog));
                     in_flight.push(self.commit_batch(batch, host).map(move |()| number));
                 }
                 () = sleep_until(stalls_at), if !active.is_empty() => { active.pop_front(); }
@@ -138,8 +139,7 @@ impl Batches {
                 // One bad row must not fail the rest.
                 Err(_) => self.settle(&[&commit], &mut is_in_doubt, host).await.map(|won| !won.is_empty()),
             };
-            // A turn with no log entry cannot be recognised. Taking it for lost would refuse the
-            // very answer that it recorded.
+            // With no log entry there is no telling whether an earlier try committed.
             let is_unknown = is_in_doubt && commit.logged().is_none() && matches!(has_won, Ok(false));
             let unknown = || StoreError::Unavailable("a write was not confirmed".into());
             _ = reply.send(if is_unknown { Err(unknown()) } else { has_won });

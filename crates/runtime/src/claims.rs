@@ -102,7 +102,7 @@ impl Claims<'_> {
                 Ok(0) => {}
                 Ok(freed) => {
                     self.host.measure(Measure::Takeovers(freed));
-                    tracing::info!(entities = freed, "taking over from a node that is gone");
+                    tracing::info!(executions = freed, "taking over from a node that is gone");
                     self.hints.announce_work(now, true);
                 }
                 Err(error) => tracing::debug!(%error, "cannot look for abandoned work"),

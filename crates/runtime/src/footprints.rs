@@ -36,7 +36,7 @@ struct Pools {
 struct Pool {
     capacity: usize,
     used: usize,
-    /// As `used`, but a family that has outgrown its share counts as no more, and so keeps out only itself.
+    /// Like `used`, but each family counts at most its share, so that a large one blocks only itself.
     shares: usize,
     by_family: HashMap<Uuid, usize>,
 }
@@ -55,12 +55,8 @@ impl Footprints {
         let pool = |capacity| Pool { capacity, used: 0, shares: 0, by_family: HashMap::new() };
         let work_steps = (node_bytes / 16 / STEP_BYTES).clamp(1, u32::MAX as usize);
         let pools = Pools { small: pool(node_bytes / 8), large: pool(node_bytes / 8 * 3) };
-        Self {
-            work: Arc::new(Semaphore::new(work_steps)),
-            work_steps,
-            work_by_family: Mutex::default(),
-            pools: Arc::new(Mutex::new(pools)),
-        }
+        let (work, pools) = (Arc::new(Semaphore::new(work_steps)), Arc::new(Mutex::new(pools)));
+        Self { work, work_steps, work_by_family: Mutex::default(), pools }
     }
 
     pub fn staying_bytes(&self) -> usize {

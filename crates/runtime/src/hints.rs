@@ -24,7 +24,7 @@ pub struct Hints {
     clock: Arc<Clock>,
     entropy: Arc<Entropy>,
     lifecycle: Arc<Lifecycle>,
-    /// Heads this node's signals, so that it can skip them.
+    /// Starts each signal that this node sends, so that it can ignore its own.
     sender: String,
     shared: Shared,
     pub(crate) watched: Topics<Uuid, Changes>,
@@ -116,12 +116,7 @@ impl Hints {
         self.watched.publish(&id, |watchers| watchers.publish(change()));
     }
 
-    pub(crate) async fn send_signals(
-        &self,
-        signals: &dyn Signals,
-        patience: Duration,
-        busyness: impl Fn() -> usize,
-    ) {
+    pub(crate) async fn send(&self, to: &dyn Signals, patience: Duration, busyness: impl Fn() -> usize) {
         self.tell_peers(|| "hello".into());
         loop {
             self.shared.has_unsent.notified().await;
@@ -133,7 +128,7 @@ impl Hints {
                 {
                     text.extend([" ", &word]);
                 }
-                if !matches!(tokio::time::timeout(patience, signals.send(&text)).await, Ok(Ok(()))) {
+                if !matches!(tokio::time::timeout(patience, to.send(&text)).await, Ok(Ok(()))) {
                     self.entropy.back_off(u32::MAX).await;
                     break;
                 }
@@ -145,7 +140,7 @@ impl Hints {
         }
     }
 
-    pub(crate) async fn receive_signals(&self, signals: &dyn Signals, host: &dyn Host) {
+    pub(crate) async fn receive(&self, signals: &dyn Signals, host: &dyn Host) {
         loop {
             if let Err(error) = signals.listen(&|text| self.receive_signal(text, host)).await {
                 tracing::debug!(%error, "not listening for other nodes");

@@ -1,4 +1,4 @@
-//! What a kind of entity has to say about itself. It says nothing about fences, leases or nodes.
+//! The trait that each kind of entity implements. It says nothing about fences, leases or nodes.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ impl<K> Address<K> {
 pub trait EntityKind: Send + Sync + Sized + 'static {
     /// The [tag](crate::tagged) of its stored state.
     const NAME: &'static str;
-    /// What the reason for a quarantine calls the entity.
+    /// Names the entity in the reason for a quarantine, as in "a bulk job was taken over".
     const TITLE: &'static str = "it";
     /// False for a kind that only starts other entities, and so must not count against the node's room for them.
     const TAKES_ROOM: bool = true;
@@ -118,7 +118,7 @@ pub trait EntityKind: Send + Sync + Sized + 'static {
         false
     }
 
-    /// How many of [`Row::takeovers`] came before progress that the state records by itself.
+    /// Takeovers to subtract from the row's count, for a state in which format 1 noted its progress.
     fn forgiven_takeovers(_: &Row) -> u32 {
         0
     }
@@ -162,11 +162,11 @@ impl<K: EntityKind> Turn<K> {
 pub enum Next {
     /// It has effects under way or to start, and stays in a worker's memory.
     Busy(Option<i64>),
-    /// It waits in the database.
+    /// It waits in the database. The time must follow from the stored state: a new one alone causes no commit.
     Idle(Option<i64>),
-    /// Never. Its log is kept.
+    /// It has ended. Its log, if it has one, is kept.
     Closed,
-    /// Never, and its log is deleted.
+    /// It has ended, and its log is deleted.
     Forgotten,
 }
 

@@ -14,7 +14,7 @@ pub struct Lifecycle {
     pub is_worker: bool,
     /// From here on the node starts no effect and claims no work.
     pub draining: CancellationToken,
-    /// From here on nothing that callers wait for happens on this node.
+    /// The last call has ended. Callers that wait for an entity should now try another node.
     pub drained: CancellationToken,
     pub stopped: CancellationToken,
     /// Holds a token for each entity that has a call out.
@@ -25,10 +25,7 @@ pub struct Lifecycle {
 
 impl Lifecycle {
     /// Runs `work` until it ends or the node halts.
-    pub fn spawn<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> JoinHandle<Option<T>> {
+    pub fn spawn<F: Future<Output: Send> + Send + 'static>(&self, work: F) -> JoinHandle<Option<F::Output>> {
         // Unboxed, a future of a few kilobytes would be copied a dozen times on its way into the task.
         tokio::spawn(self.stopped.clone().run_until_cancelled_owned(Box::pin(work)))
     }

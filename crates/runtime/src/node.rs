@@ -69,8 +69,8 @@ impl Runtime {
         if let Some(signals) = signals {
             let (node, host) = shared();
             self.lifecycle.spawn(async move {
-                let sending = node.hints.send_signals(&*signals, node.lease.period, || node.busyness());
-                tokio::join!(biased; sending, node.hints.receive_signals(&*signals, &*host))
+                let sending = node.hints.send(&*signals, node.lease.period, || node.busyness());
+                tokio::join!(biased; sending, node.hints.receive(&*signals, &*host))
             });
         }
         if self.lifecycle.is_worker {

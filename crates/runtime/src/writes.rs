@@ -5,7 +5,7 @@ use stepwell_store::{
 };
 use uuid::Uuid;
 
-/// The fields of a [`Commit`] that are a kind's to fill in. They mean the same here.
+/// The fields of a [`Commit`] that are a kind's to fill in. See there for each.
 #[derive(Clone, Default)]
 pub struct Writes {
     pub entry: Entry,
@@ -25,7 +25,7 @@ pub struct Writes {
 }
 
 impl Writes {
-    /// What only describes a commit, such as `queued`, is no reason to make one.
+    /// `queued`, `terms`, `version` and `chunks` alone cause no commit.
     pub(crate) fn is_empty(&self) -> bool {
         let Self { parts, offers, withdrawn_offers, sent, created, members, outbox, .. } = self;
         let rows =

@@ -76,6 +76,18 @@ async fn the_version_waits_for_an_older_node_and_names_it() {
             server.api.try_call(operation, json!({"action": "REDRIVE", "filter": {}})).await.unwrap_err();
         assert!(refusal.message.contains(&text(&older["id"])), "{refusal:?}");
     }
+    // The older node may be an API node, which carries no bulk job forward.
+    let sleep = json!({"StartAt": "Sleep", "States": {"Sleep": {"Type": "Wait", "Seconds": 3600}}});
+    let machine_arn = server.api.create("stopped-in-bulk", &sleep).await;
+    server.api.start(&machine_arn, "one", &json!({})).await;
+    let stop = json!({"action": "STOP", "filter": {"stateMachineArn": machine_arn}});
+    let bulk_job = json!({"jobId": server.api.call("Stepwell.StartBulkJob", stop).await["job"]["jobId"]});
+    eventually("the bulk job", || async {
+        (server.api.call("Stepwell.DescribeBulkJob", bulk_job.clone()).await["job"]["doneCount"] == 1)
+            .then_some(())
+    })
+    .await;
+    assert_eq!(sql("SELECT count(*) FROM live_executions WHERE position('BulkJob' IN entry) > 0"), "0");
 
     sql("UPDATE nodes SET expires_at = 0 WHERE position('format' IN description) = 0");
     eventually("the version to rise", || async { (describe().await["clusterVersion"] == 2).then_some(()) })

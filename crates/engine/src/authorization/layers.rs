@@ -3,16 +3,17 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use stepwell_access::{Need, Record};
 use stepwell_interpreter::Start;
 use stepwell_proto::proto::{StartBulkJobResponse, StartExecutionResponse};
-use tower::Service;
+use tower::{Service, service_fn};
 
 use super::Authority;
 use super::rules::{Effect, Rule};
 use crate::caller::{Requester, VIEWER};
-use crate::layer::like_inner;
+
 use crate::{ApiError, Result};
 
 /// A request on its way to its operation.
@@ -21,43 +22,39 @@ pub struct Attempt<'a, Request> {
     pub operation: &'static str,
     pub request: Request,
     pub rule: fn(&Request) -> &dyn Rule,
-    /// What the audit log shows of it. Set by [`Authorize`].
+    /// What the audit log shows of it. Set by [`authorize`].
     pub subject: Option<Need>,
 }
 
 pub type Answering<'a, Reply> = BoxFuture<'a, Result<Reply>>;
 
-/// Refuses a request that its requester may not make, and keeps from the reply what they may not see.
-#[derive(Clone)]
-pub struct Authorize<'a, S> {
-    pub authority: &'a Authority,
-    pub inner: S,
+/// The rest of the stack.
+pub trait Answerer<'a, Request, Reply>:
+    Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>
+{
 }
 
-impl<'a, Request: Send + 'a, Reply: Any + Send, S> Service<Attempt<'a, Request>> for Authorize<'a, S>
-where
-    S: Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>,
-    S: Clone + Send + 'a,
+impl<'a, Request, Reply, S> Answerer<'a, Request, Reply> for S where
+    S: Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>
 {
-    like_inner!('a);
+}
 
-    fn call(&mut self, mut attempt: Attempt<'a, Request>) -> Self::Future {
-        let (Self { authority, mut inner }, requester) = (self.clone(), attempt.requester);
+/// Refuses a request that its requester may not make, and keeps from the reply what they may not see.
+pub fn authorize<'a, Request: Send + 'a, Reply: Any + Send>(
+    authority: &'a Authority,
+    inner: impl Answerer<'a, Request, Reply> + Clone + Send + 'a,
+) -> impl Answerer<'a, Request, Reply> {
+    service_fn(move |mut attempt: Attempt<'a, Request>| -> Answering<'a, Reply> {
+        let (mut inner, requester) = (inner.clone(), attempt.requester);
         Box::pin(async move {
-            attempt.subject =
-                authority.examine(requester, attempt.operation, (attempt.rule)(&attempt.request)).await?;
+            let rule = (attempt.rule)(&attempt.request);
+            attempt.subject = authority.examine(requester, attempt.operation, rule).await?;
             let running: Answering<'a, Reply> = inner.call(attempt);
             let mut reply: Reply = VIEWER.scope(requester.principal.clone(), running).await?;
             authority.hide_from(requester, &mut reply).await?;
             Ok(reply)
         })
-    }
-}
-
-/// Writes a change to the audit log, with its outcome unless that may be hours away.
-#[derive(Clone)]
-pub struct Audit<S> {
-    pub inner: S,
+    })
 }
 
 /// Writes its record when it is dropped, so that a caller who leaves is in the log too.
@@ -69,13 +66,11 @@ impl Drop for Entry<'_> {
     }
 }
 
-impl<'a, Request, Reply: Any + Send, S> Service<Attempt<'a, Request>> for Audit<S>
-where
-    S: Service<Attempt<'a, Request>, Response = Reply, Error = ApiError, Future = Answering<'a, Reply>>,
-{
-    like_inner!('a);
-
-    fn call(&mut self, attempt: Attempt<'a, Request>) -> Self::Future {
+/// Writes a change to the audit log, with its outcome unless that may be hours away.
+pub fn audit<'a, Request: 'a, Reply: Any + Send>(
+    mut inner: impl Answerer<'a, Request, Reply> + Clone + Send + 'a,
+) -> impl Answerer<'a, Request, Reply> + Clone + Send + 'a {
+    service_fn(move |attempt: Attempt<'a, Request>| -> Answering<'a, Reply> {
         let (requester, effect) = (attempt.requester, (attempt.rule)(&attempt.request).effect());
         let subject = attempt.subject.as_ref().filter(|_| !matches!(effect, Effect::None));
         let mut entry = Entry(requester, subject.map(|need| requester.record(attempt.operation).about(need)));
@@ -83,19 +78,17 @@ where
             record.outcome = "allowed";
             requester.access.audit.add(record);
         }
-        let running: Answering<'a, Reply> = self.inner.call(attempt);
-        Box::pin(async move {
-            let (mut entry, answer) = (entry, running.await);
-            match (&mut entry.1, &answer) {
-                (Some(record), Ok(reply)) => (record.outcome, record.started) = ("ok", started_by(reply)),
-                (Some(record), Err(error)) => {
-                    (record.outcome, record.reason) = ("error", Some(error.kind.to_string()))
-                }
-                (None, _) => {}
-            }
-            answer
-        })
-    }
+        if entry.1.is_none() {
+            return inner.call(attempt);
+        }
+        Box::pin(inner.call(attempt).inspect(move |answer| {
+            let mut entry = entry;
+            entry.1.iter_mut().for_each(|record| match answer {
+                Ok(reply) => (record.outcome, record.started) = ("ok", started_by(reply)),
+                Err(error) => (record.outcome, record.reason) = ("error", Some(error.kind.to_string())),
+            })
+        }))
+    })
 }
 
 fn started_by(reply: &dyn Any) -> Option<String> {

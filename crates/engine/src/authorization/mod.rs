@@ -1,6 +1,7 @@
 //! What each operation needs of its caller, and its record in the audit log.
 //!
-//! Both transports, and tasks that call Step Functions, reach an operation through [`Authority::perform`].
+//! Both transports, and tasks that call Step Functions, reach an operation through [`Authority::perform`]. The API's
+//! gate has admitted and authenticated it by then, and `Engine` checks its sizes and patterns afterwards.
 
 pub mod layers;
 mod resources;
@@ -11,19 +12,19 @@ use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use stepwell_access::{Denial, Key, Need, Principal};
+use stepwell_access::{Denial, Need, Principal};
 use stepwell_proto::proto;
 use tower::{Service, ServiceBuilder};
 
-use self::layers::{Attempt, Audit, Authorize};
+use self::layers::{Attempt, audit, authorize};
 use self::resources::Resources;
 pub use self::rules::{MetricsRequest, Rule};
 pub use crate::caller::Requester;
-use crate::catalog::{ActivityDocument, Catalog, Document, MachineDocument, Tags};
+use crate::caller::with_tags;
+use crate::catalog::{ActivityDocument, Document, MachineDocument, Tags};
 use crate::identity::split_resource;
 use crate::operations::BulkJobs;
-use crate::records::Records;
-use crate::{ApiError, ErrorKind, Identity, Result, check_name};
+use crate::{ApiError, Catalog, ErrorKind, Identity, Records, Result, check_name};
 
 pub struct Authority {
     pub(crate) identity: Arc<Identity>,
@@ -51,8 +52,8 @@ impl Authority {
         }
         let operation = target.rsplit('.').next().unwrap_or(target);
         let running = ServiceBuilder::new()
-            .layer_fn(|inner| Authorize { authority: self, inner })
-            .layer_fn(|inner| Audit { inner })
+            .layer_fn(|inner| authorize(self, inner))
+            .layer_fn(audit)
             .service_fn(move |attempt: Attempt<'_, Request>| run(attempt.request).boxed())
             .call(Attempt { requester, operation, request, rule, subject: None });
         running.await
@@ -69,14 +70,11 @@ impl Authority {
             Some(id) => self.bulk_jobs.filter_of(id).await?,
             None => None,
         };
-        let mut needs = request.needs(&Resources {
-            identity: &self.identity,
-            rules: &requester.access.rules(),
-            bulk_job,
-        });
+        let rules = &requester.access.rules();
+        let mut needs = request.needs(&Resources { identity: &self.identity, rules, bulk_job });
         if let Some(principal) = &requester.principal {
             if let (Some(token), [need]) = (request.task_token(), &mut needs[..]) {
-                *need = self.narrow_to_task(principal, need.clone(), token).await?;
+                *need = self.on_task(principal, need.clone(), token).await?;
             }
             for need in &needs {
                 let Err(mut denial) = self.judge(principal, need).await? else { continue };
@@ -94,8 +92,9 @@ impl Authority {
     async fn hide_from(&self, requester: &Requester, reply: &mut (dyn Any + Send)) -> Result<()> {
         let page = reply.downcast_mut::<proto::ListBulkJobsResponse>();
         let Some((principal, page)) = requester.principal.as_ref().zip(page) else { return Ok(()) };
+        let on = Resources { identity: &self.identity, rules: &requester.access.rules(), bulk_job: None };
         for listed in std::mem::take(&mut page.jobs) {
-            let need = resources::filtered(&self.identity, "states:DescribeBulkJob", listed.filter.as_ref());
+            let need = on.filtered("states:DescribeBulkJob", listed.filter.as_ref());
             if self.judge(principal, &need).await?.is_ok() {
                 page.jobs.push(listed);
             }
@@ -107,10 +106,7 @@ impl Authority {
         if !principal.reads_resource_tags() {
             return Ok(principal.check(need));
         }
-        let with = |tags: Tags| {
-            tags.into_iter()
-                .fold(need.clone(), |need, (key, value)| need.with(Key::resource_tag(&key), [value]))
-        };
+        let with = |tags: Tags| with_tags(need.clone(), &tags);
         if principal.check(&with(self.tags_of(&need.resource, false).await?)).is_ok() {
             return Ok(Ok(()));
         }

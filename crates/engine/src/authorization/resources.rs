@@ -15,16 +15,24 @@ pub struct Resources<'a> {
 }
 
 impl Resources<'_> {
+    /// A version or an alias is checked as its machine, with a qualifier.
     pub(super) fn machine(&self, action: &'static str, arn: &str) -> Need {
-        machine(self.identity, action, arn)
+        let Ok(MachineArn { name, qualifier }) = self.identity.parse_machine(without_test_case(arn)) else {
+            return Need::new(action, arn);
+        };
+        let qualifier = qualifier.map(|qualifier| match qualifier {
+            Qualifier::Version(number) => number.to_string(),
+            Qualifier::Alias(alias) => alias.to_owned(),
+        });
+        Need::new(action, self.identity.machine_arn(name)).with(Key::Qualifier, qualifier)
     }
 
-    pub(super) fn all_machines(&self, action: &'static str) -> Need {
-        filtered(self.identity, action, None)
-    }
-
+    /// The filter's machine, or else all of them.
     pub(super) fn filtered(&self, action: &'static str, filter: Option<&ExecutionFilter>) -> Need {
-        filtered(self.identity, action, filter)
+        match filter.and_then(|filter| filter.state_machine_arn.as_ref()) {
+            Some(arn) => self.machine(action, arn),
+            None => Need::on_each(action, self.identity.machine_arn("*")).with_unknown_tags(),
+        }
     }
 
     /// The execution that a start would make. With no name, that could be any of the machine's.
@@ -51,26 +59,6 @@ impl Resources<'_> {
         let arns = arn.into_iter().flat_map(|arn| self.rules.role_arns(arn));
         arns.map(|arn| Need::new("iam:PassRole", arn).with(Key::PassedToService, ["states.amazonaws.com"]))
             .collect()
-    }
-}
-
-/// A version or an alias is checked as its machine, with a qualifier.
-fn machine(identity: &Identity, action: &'static str, arn: &str) -> Need {
-    let Ok(MachineArn { name, qualifier }) = identity.parse_machine(without_test_case(arn)) else {
-        return Need::new(action, arn);
-    };
-    let qualifier = qualifier.map(|qualifier| match qualifier {
-        Qualifier::Version(number) => number.to_string(),
-        Qualifier::Alias(alias) => alias.to_owned(),
-    });
-    Need::new(action, identity.machine_arn(name)).with(Key::Qualifier, qualifier)
-}
-
-/// The filter's machine, or else all of them.
-pub fn filtered(identity: &Identity, action: &'static str, filter: Option<&ExecutionFilter>) -> Need {
-    match filter.and_then(|filter| filter.state_machine_arn.as_ref()) {
-        Some(arn) => machine(identity, action, arn),
-        None => Need::on_each(action, identity.machine_arn("*")).with_unknown_tags(),
     }
 }
 

@@ -179,9 +179,9 @@ rules! { |it, on|
     ListQueuesRequest: None => (!it.only_visible()).then(|| Need::new("states:DescribeCluster", "*"));
     UpdateClusterSettingsRequest: Change => [Need::new("states:UpdateClusterSettings", "*")];
     MetricsRequest: None => [Need::new("states:GetMetrics", "*")];
-    ListQuarantinedExecutionsRequest: None => [on.all_machines("states:ListQuarantinedExecutions")];
-    ResumeQuarantinedExecutionRequest: Change => [on.all_machines("states:ResumeQuarantinedExecution")];
-    StopQuarantinedExecutionRequest: Change => [on.all_machines("states:StopQuarantinedExecution")];
+    ListQuarantinedExecutionsRequest: None => [on.filtered("states:ListQuarantinedExecutions", None)];
+    ResumeQuarantinedExecutionRequest: Change => [on.filtered("states:ResumeQuarantinedExecution", None)];
+    StopQuarantinedExecutionRequest: Change => [on.filtered("states:StopQuarantinedExecution", None)];
 }
 
 /// Each message of the stream is checked as the operation that it stands for.

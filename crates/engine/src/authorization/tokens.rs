@@ -11,12 +11,7 @@ use crate::Result;
 impl Authority {
     /// `need`, on the resource that `token` stands for. It stays on `*` if there is none, or if the
     /// resource could make no difference, which spares most callers a read.
-    pub(super) async fn narrow_to_task(
-        &self,
-        principal: &Principal,
-        need: Need,
-        token: &str,
-    ) -> Result<Need> {
+    pub(super) async fn on_task(&self, principal: &Principal, need: Need, token: &str) -> Result<Need> {
         let identity = &self.identity;
         let covers =
             |arns| principal.check(&Need::on_each(need.action.clone(), arns).with_unknown_tags()).is_ok();

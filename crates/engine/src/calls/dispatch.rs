@@ -11,18 +11,16 @@ use tokio::sync::oneshot;
 use tower::{Service, ServiceBuilder};
 
 use super::lanes::{Lanes, Permit, beside};
-use super::layers::{CheckRole, Limit, Measure, Mock, Outbound, outcome_of, request_for};
+use super::layers::{Outbound, check_role, limit, measure, mock, outcome_of, request_for};
 use super::owed::{Errand, OwedCalls};
 use super::own::OwnCalls;
 use super::task_kind::TaskKind;
 use super::traces::HttpTraces;
 use crate::caller::Requester;
-use crate::cluster::Cluster;
 use crate::payloads::lighten;
-use crate::queues::{QueueKind, Traffic, queue_of};
-use crate::reporting::{Breakdown, Metrics, Spans};
-use crate::roles::permissions_of;
-use crate::{Caller, Targets};
+use crate::queues::{QueueKind, queue_of};
+use crate::roles::role_for;
+use crate::{Breakdown, Caller, Cluster, Metrics, Spans, Targets, Traffic};
 
 pub struct Dispatcher {
     pub access: Arc<Access>,
@@ -80,31 +78,23 @@ impl Dispatcher {
                 self.breakdown.time_call(name, has_failed, duration);
             }
         };
-        let payload_bytes_max = self.cluster.limits().payload_bytes;
+        let abandonment = Some(&mut fate);
         let sending = ServiceBuilder::new()
-            .layer_fn(|inner| Limit { stragglers: &self.lanes.stragglers, must_finish: &must_finish, inner })
-            .layer_fn(|inner| Measure { record: &record, inner })
-            .layer_fn(|inner| Mock { targets: &*self.targets, payload_bytes_max, inner })
-            .layer_fn(|inner| CheckRole { access: &self.access, inner })
+            .layer_fn(|inner| limit(&self.lanes.stragglers, &must_finish, inner))
+            .layer_fn(|inner| measure(&record, inner))
+            .layer_fn(|inner| mock(&*self.targets, self.cluster.limits(), inner))
+            .layer_fn(|inner| check_role(&self.access, inner))
             .service_fn(|outbound| self.perform_call(outbound, depth).map(Ok).boxed())
-            .call(Outbound {
-                start: &start,
-                call: &call,
-                permit,
-                abandonment: Some(&mut fate),
-                permissions: None,
-            });
-        let Ok(outcome) = sending.await else { return };
+            .call(Outbound { start: &start, call: &call, permit, abandonment, permissions: None });
+        let Ok(mut outcome) = sending.await else { return };
         drop(running);
-        let (job, outcome) = match outcome {
-            CallOutcome::Returned(response) => (
-                starts_job.then(|| response.clone()),
-                CallOutcome::Returned(lighten(&self.footprints, response)),
-            ),
-            outcome => (None, outcome),
-        };
+        let mut job = None;
+        if let CallOutcome::Returned(response) = outcome {
+            job = starts_job.then(|| response.clone());
+            outcome = CallOutcome::Returned(lighten(&self.footprints, response));
+        }
         _ = reply.send(outcome);
-        // The interpreter cancels a job whose response it has recorded. Of any other, only this node knows.
+        // If no turn recorded the response, only this node knows of the job, so it must cancel it.
         if let Some(response) = job
             && (fate.is_terminated() || fate.await.is_err())
             && !self.lifecycle.stopped.is_cancelled()
@@ -113,11 +103,8 @@ impl Dispatcher {
         }
     }
 
-    async fn perform_call(
-        &self,
-        Outbound { start, call, permissions, .. }: Outbound<'_>,
-        depth: usize,
-    ) -> CallOutcome {
+    async fn perform_call(&self, outbound: Outbound<'_>, depth: usize) -> CallOutcome {
+        let Outbound { start, call, permissions, .. } = outbound;
         let caller = Caller { traceparent: self.spans.traceparent(start, call.visit), ..Caller::default() };
         if TaskKind::of(&call.resource) == TaskKind::Child {
             let requester = Requester::for_task(&self.access, start, permissions);
@@ -132,9 +119,8 @@ impl Dispatcher {
             self.targets.is_own_call(&call.resource).then(|| OwnCall::new(&request)).flatten()
         {
             let requester = Requester::for_task(&self.access, start, request.permissions.clone());
-            return outcome_of(
-                Box::pin(caller.scope(self.own.answer_call(own_call, requester, depth))).await,
-            );
+            let answer = Box::pin(caller.scope(self.own.answer_call(own_call, requester, depth)));
+            return outcome_of(answer.await);
         }
         let outcome = outcome_of(self.targets.call(request).await);
         if matches!(outcome, CallOutcome::Returned(_))
@@ -142,10 +128,8 @@ impl Dispatcher {
             && let Err(OperationError { code, message }) =
                 Box::pin(self.owed.owe(Errand::Event { traceparent: caller.traceparent }, start, call)).await
         {
-            return CallOutcome::Failed(Failure::new(
-                code.as_deref().unwrap_or("Lambda.ServiceException"),
-                message,
-            ));
+            let error = code.as_deref().unwrap_or("Lambda.ServiceException");
+            return CallOutcome::Failed(Failure::new(error, message));
         }
         outcome
     }
@@ -161,11 +145,11 @@ impl Dispatcher {
     }
 
     /// Gives the job's end, if it has ended. The next poll is on a durable timer already, so this one is
-    /// skipped on an API node or if its lane is full, and keeps no execution in memory.
+    /// skipped if its lane is full, and keeps no execution in memory.
     pub async fn poll_job(&self, start: &Start, Job { call, response, age }: Job) -> Option<Stimulus> {
         let lane = self.lanes.of(&beside(&self.lanes.route(&call, 0), "polls"));
-        let (_permit, attempt) = (lane.try_enter().filter(|_| self.lifecycle.is_worker)?, call.attempt);
-        let result = match permissions_of(&self.access, start, &call) {
+        let (_permit, attempt) = (lane.try_enter()?, call.attempt);
+        let result = match role_for(&self.access, start, &call) {
             Ok(permissions) => {
                 let request = request_for(start, call, permissions, self.cluster.limits());
                 match self.targets.poll_job(&request, &response, age).await? {

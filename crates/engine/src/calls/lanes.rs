@@ -22,7 +22,7 @@ const STRAGGLERS_MAX: usize = 4096;
 /// Function names can come from input, so lanes not in use are forgotten past this many.
 const LANES_KEPT: usize = 4096;
 
-/// No longer ARN names anything.
+/// The longest valid ARN.
 const ARN_BYTES_MAX: usize = 256;
 
 pub struct Lanes {
@@ -42,12 +42,8 @@ pub type Permit = OwnedSemaphorePermit;
 
 impl Lanes {
     pub fn new(targets: Arc<dyn Targets>, default_concurrency: usize) -> Self {
-        Self {
-            targets,
-            default_concurrency,
-            by_name: Mutex::default(),
-            stragglers: Semaphore::new(STRAGGLERS_MAX),
-        }
+        let stragglers = Semaphore::new(STRAGGLERS_MAX);
+        Self { targets, default_concurrency, by_name: Mutex::default(), stragglers }
     }
 
     /// `depth` is that of the call's execution.
@@ -80,10 +76,8 @@ impl Lanes {
             lanes.retain(|_, lane| Arc::strong_count(&lane.calls) > 1);
         }
         let concurrency = route.concurrency.unwrap_or(self.default_concurrency).min(Semaphore::MAX_PERMITS);
-        let lane = Lane {
-            calls: Arc::new(Semaphore::new(concurrency)),
-            queue: Arc::new(Semaphore::new(QUEUE_PLACES)),
-        };
+        let [calls, queue] = [concurrency, QUEUE_PLACES].map(|permits| Arc::new(Semaphore::new(permits)));
+        let lane = Lane { calls, queue };
         lanes.insert(Arc::clone(&route.lane), lane.clone());
         lane
     }

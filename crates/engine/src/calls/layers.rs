@@ -5,17 +5,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::TryFutureExt;
 use futures_util::future::{BoxFuture, OptionFuture, ready};
+use futures_util::{FutureExt, TryFutureExt};
 use stepwell_access::{Access, Permissions};
 use stepwell_integrations::{Outcome, Request};
 use stepwell_interpreter::{Call, CallOutcome, Failure, SizeLimits, Start};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::Instant;
-use tower::Service;
+use tower::{Service, service_fn};
 
-use crate::layer::like_inner;
-use crate::roles::permissions_of;
+use crate::roles::role_for;
 use crate::{Result, Targets};
 
 /// A call on its way out.
@@ -26,7 +25,7 @@ pub struct Outbound<'a> {
     pub permit: Option<OwnedSemaphorePermit>,
     /// Resolves if the task ends without the call.
     pub abandonment: Option<&'a mut oneshot::Receiver<()>>,
-    /// Set by [`CheckRole`], unless the role is not limited.
+    /// Set by [`check_role`], unless the role is not limited.
     pub permissions: Option<Permissions>,
 }
 
@@ -47,23 +46,16 @@ impl<'a, S: Service<Outbound<'a>, Response = CallOutcome, Error = Dropped, Futur
 {
 }
 
-/// Holds a call's permit until it ends. As on AWS, a call is not interrupted when its task ends without it.
-pub struct Limit<'a, S> {
-    /// Room for abandoned calls.
-    pub stragglers: &'a Semaphore,
-    /// Whether an abandoned call must run on even with no such room.
-    pub must_finish: &'a (dyn Fn(&Call) -> bool + Sync),
-    pub inner: S,
-}
-
-impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Limit<'a, S> {
-    like_inner!('a);
-
-    fn call(&mut self, mut outbound: Outbound<'a>) -> Sending<'a> {
-        let (permit, abandonment, call) =
-            (outbound.permit.take(), outbound.abandonment.take(), outbound.call);
-        let (stragglers, must_finish, mut sending) =
-            (self.stragglers, self.must_finish, self.inner.call(outbound));
+/// Holds a call's permit until it ends. As on AWS, a call is not interrupted when its task ends without it: it
+/// runs on if `stragglers` has room, or if it `must_finish`.
+pub fn limit<'a>(
+    stragglers: &'a Semaphore,
+    must_finish: &'a (dyn Fn(&Call) -> bool + Sync),
+    mut inner: impl Sender<'a>,
+) -> impl Sender<'a> {
+    service_fn(move |mut outbound: Outbound<'a>| -> Sending<'a> {
+        let (permit, abandonment) = (outbound.permit.take(), outbound.abandonment.take());
+        let (call, mut sending) = (outbound.call, inner.call(outbound));
         Box::pin(async move {
             let _permit = permit;
             tokio::select! {
@@ -74,61 +66,38 @@ impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Limit<'a, S> {
             let room = stragglers.try_acquire();
             if room.is_ok() || must_finish(call) { sending.await } else { Err(Dropped) }
         })
-    }
+    })
 }
 
-pub struct Measure<'a, S> {
-    /// Takes each call that ends, with whether it failed and how long it took.
-    pub record: &'a (dyn Fn(&Call, bool, Duration) + Sync),
-    pub inner: S,
-}
-
-impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Measure<'a, S> {
-    like_inner!('a);
-
-    fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {
-        let (record, call, began_at) = (self.record, outbound.call, Instant::now());
-        Box::pin(self.inner.call(outbound).inspect_ok(move |outcome| {
+/// Gives `record` each call that ends, with whether it failed and how long it took.
+pub fn measure<'a>(
+    record: &'a (dyn Fn(&Call, bool, Duration) + Sync),
+    mut inner: impl Sender<'a>,
+) -> impl Sender<'a> {
+    service_fn(move |outbound: Outbound<'a>| -> Sending<'a> {
+        let (call, began_at) = (outbound.call, Instant::now());
+        Box::pin(inner.call(outbound).inspect_ok(move |outcome| {
             let has_failed = matches!(outcome, CallOutcome::Failed(_) | CallOutcome::Unusable(_));
             record(call, has_failed, began_at.elapsed());
         }))
-    }
+    })
 }
 
 /// Answers a call that the execution's test case mocks.
-pub struct Mock<'a, S> {
-    pub targets: &'a dyn Targets,
-    pub payload_bytes_max: usize,
-    pub inner: S,
-}
-
-impl<'a, S: Sender<'a>> Service<Outbound<'a>> for Mock<'a, S> {
-    like_inner!('a);
-
-    fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {
-        match self.targets.mocked(outbound.start, outbound.call, self.payload_bytes_max) {
-            Some(Outcome::Returned(result)) => Box::pin(ready(Ok(CallOutcome::Completed(result)))),
-            Some(failure) => Box::pin(ready(Ok(outcome_of(failure)))),
-            None => self.inner.call(outbound),
-        }
-    }
+pub fn mock<'a>(targets: &'a dyn Targets, limits: SizeLimits, mut inner: impl Sender<'a>) -> impl Sender<'a> {
+    service_fn(move |out: Outbound<'a>| match targets.mocked(out.start, out.call, limits.payload_bytes) {
+        Some(Outcome::Returned(result)) => ready(Ok(CallOutcome::Completed(result))).boxed(),
+        Some(failure) => ready(Ok(outcome_of(failure))).boxed(),
+        None => inner.call(out),
+    })
 }
 
 /// Fails a call whose role has no table or may not be assumed, and gives any other its role's permissions.
-pub struct CheckRole<'a, S> {
-    pub access: &'a Arc<Access>,
-    pub inner: S,
-}
-
-impl<'a, S: Sender<'a>> Service<Outbound<'a>> for CheckRole<'a, S> {
-    like_inner!('a);
-
-    fn call(&mut self, outbound: Outbound<'a>) -> Sending<'a> {
-        match permissions_of(self.access, outbound.start, outbound.call) {
-            Ok(permissions) => self.inner.call(Outbound { permissions, ..outbound }),
-            Err(denial) => Box::pin(ready(Ok(CallOutcome::Failed(denial)))),
-        }
-    }
+pub fn check_role<'a>(access: &'a Arc<Access>, mut inner: impl Sender<'a>) -> impl Sender<'a> {
+    service_fn(move |outbound: Outbound<'a>| match role_for(access, outbound.start, outbound.call) {
+        Ok(permissions) => inner.call(Outbound { permissions, ..outbound }),
+        Err(denial) => ready(Ok(CallOutcome::Failed(denial))).boxed(),
+    })
 }
 
 pub(super) fn outcome_of(outcome: Outcome) -> CallOutcome {
@@ -142,7 +111,7 @@ pub(super) fn outcome_of(outcome: Outcome) -> CallOutcome {
 pub(super) fn request_for(
     start: &Start,
     call: Call,
-    permissions: Option<Permissions>,
+    role: Option<Permissions>,
     limits: SizeLimits,
 ) -> Request {
     Request {
@@ -150,7 +119,7 @@ pub(super) fn request_for(
         parameters: call.parameters,
         idempotency_key: call.key,
         role_arn: call.role_arn,
-        permissions,
+        permissions: role,
         execution_arn: start.execution_arn.clone(),
         machine_arn: start.machine_arn.clone(),
         trace: None,

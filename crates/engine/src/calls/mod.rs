@@ -22,7 +22,7 @@ pub use self::dispatch::Dispatcher;
 pub use self::lanes::Lanes;
 use self::lanes::Permit;
 pub use self::owed::{Debt, OwedCalls};
-pub use self::own::{OwnCalls, OwnOperations, call_depth};
+pub use self::own::{ChildOrder, OwnCalls, OwnOperations, call_depth};
 pub use self::task_kind::{TaskKind, parent_waits};
 pub use self::traces::HttpTraces;
 
@@ -37,10 +37,10 @@ pub struct Calls {
     /// Obtained by waiting, for the next turn.
     granted: BTreeMap<Arc<str>, Permit>,
     awaited_lanes: BTreeSet<Arc<str>>,
-    news: FuturesUnordered<BoxFuture<'static, News>>,
+    awaited: FuturesUnordered<BoxFuture<'static, Awaited>>,
 }
 
-enum News {
+enum Awaited {
     Ended(AttemptId, CallOutcome),
     Granted(Arc<str>, Option<Permit>),
 }
@@ -94,9 +94,9 @@ impl Calls {
                     continue;
                 }
                 self.awaited_lanes.insert(Arc::clone(&route.lane));
-                self.news.push(Box::pin(async move {
+                self.awaited.push(Box::pin(async move {
                     let _place = place;
-                    News::Granted(route.lane, lane.enter().await)
+                    Awaited::Granted(route.lane, lane.enter().await)
                 }));
             }
             is_queued = true;
@@ -123,22 +123,21 @@ impl Calls {
         self.out.insert(attempt, recorded);
         let departure = Departure { permit: self.reserved.remove(&attempt), depth: self.depth, reply, fate };
         dispatcher.send(start, call, departure);
-        self.news.push(Box::pin(outcome.map(move |outcome| {
+        self.awaited.push(Box::pin(outcome.map(move |outcome| {
             let fault = |_| CallOutcome::Unusable("Stepwell failed while it made the call".into());
-            News::Ended(attempt, outcome.unwrap_or_else(fault))
+            Awaited::Ended(attempt, outcome.unwrap_or_else(fault))
         })));
     }
 
     /// The next outcome, or `None` when a permit has come. Never returns if nothing is awaited.
     pub async fn next(&mut self) -> Option<Stimulus> {
         loop {
-            match self.news.next().await {
-                Some(News::Ended(attempt, outcome)) => {
-                    if self.is_out(attempt) {
-                        return Some(Stimulus::CallEnded { attempt, outcome });
-                    }
+            match self.awaited.next().await {
+                Some(Awaited::Ended(attempt, _)) if !self.is_out(attempt) => {}
+                Some(Awaited::Ended(attempt, outcome)) => {
+                    return Some(Stimulus::CallEnded { attempt, outcome });
                 }
-                Some(News::Granted(lane, permit)) => {
+                Some(Awaited::Granted(lane, permit)) => {
                     self.awaited_lanes.remove(&lane);
                     self.granted.extend(permit.map(|permit| (lane, permit)));
                     return None;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stepwell_access::Access;
 use stepwell_asl::Resource;
 use stepwell_integrations::{OperationError, Request, Route, Setback};
-use stepwell_interpreter::{AttemptId, Call, Effect, Kind, Start, VisitId};
+use stepwell_interpreter::{AttemptId, Call, Effect, Failure, Kind, Start, VisitId};
 use stepwell_json::Payload;
 use stepwell_runtime::{
     Clock, EntityKind, Entropy, Error, Moment, Next, Row, Rows, Tasks, Turn, Writes, tagged,
@@ -20,11 +20,9 @@ use uuid::Uuid;
 
 use super::lanes::{Lane, Lanes, Permit, beside};
 use super::layers::request_for;
-use crate::cluster::Cluster;
-use crate::queues::{Places, QueueKind, Traffic, queue_of};
-use crate::reporting::Breakdown;
-use crate::roles::{Roles, permissions_of};
-use crate::{ApiError, Result, Targets};
+use crate::queues::{Places, QueueKind, queue_of};
+use crate::roles::role_for;
+use crate::{ApiError, Breakdown, Cluster, Result, Roles, Targets, Traffic};
 
 /// The retries are Lambda's for an event: these after an error,
 const REFUSAL_DELAYS_MS: [f64; 2] = [60_000.0, 120_000.0];
@@ -124,11 +122,11 @@ pub struct OwedCalls {
     pub traffic: Arc<Traffic>,
     pub cluster: Arc<Cluster>,
     pub roles: Arc<Roles>,
-    /// The calls that this node has come to owe, or may yet, less those that it has finished with.
+    /// How many owed calls this node has stored, or may store, and has not yet finished.
     pub balance: watch::Sender<isize>,
 }
 
-/// Calls that may come to be owed. They count in the balance until this is dropped, or for good if it is kept.
+/// Adds to the balance until it is dropped. [`Debt::keep`] makes that permanent, once the calls are stored.
 pub struct Debt(watch::Sender<isize>, isize);
 
 impl Debt {
@@ -144,7 +142,7 @@ impl Drop for Debt {
 }
 
 #[derive(Clone)]
-pub enum OwedNews {
+pub enum OwedStimulus {
     /// Its turn in the lane has come. The call is read again, rather than kept in memory through the wait.
     Admitted(Arc<Permit>, Box<Owed>),
     Tried(Option<Setback>),
@@ -162,10 +160,10 @@ impl EntityKind for OwedCalls {
     const TITLE: &'static str = "an event for a function, or the cancellation of a job,";
     /// `None` while it queues.
     type State = Option<Box<Owed>>;
-    type Stimulus = OwedNews;
+    type Stimulus = OwedStimulus;
     type Verdict = ();
     type Effects = Option<OwedEffect>;
-    type Running = Tasks<OwedNews>;
+    type Running = Tasks<OwedStimulus>;
 
     async fn load(&self, row: &mut Row) -> Result<Option<Self::State>, Error> {
         Ok(Some(Some(row.untagged()?)))
@@ -175,25 +173,22 @@ impl EntityKind for OwedCalls {
         &self,
         state: &mut Self::State,
         tasks: &mut Self::Running,
-        mut news: Vec<OwedNews>,
+        mut stimuli: Vec<OwedStimulus>,
         Moment { id, now, may_act, .. }: Moment,
     ) -> Result<Turn<Self>, Error> {
-        let (permit, tried) = match news.pop() {
-            Some(OwedNews::Admitted(permit, owed)) => {
+        let (permit, tried) = match stimuli.pop() {
+            Some(OwedStimulus::Admitted(permit, owed)) => {
                 *state = Some(owed);
                 (Some(permit), None)
             }
-            Some(OwedNews::Tried(setback)) => (None, Some(setback)),
+            Some(OwedStimulus::Tried(setback)) => (None, Some(setback)),
             None => (None, None),
         };
         let Some(owed) = state.as_mut().filter(|_| tasks.is_empty()) else { return Ok(Turn::busy(None)) };
         let put_off = |owed: &mut Owed, due_at| {
             owed.due_at = due_at;
-            let writes = Writes {
-                entry: Entry::Unlogged(tagged(Self::NAME, owed)),
-                is_progress: true,
-                ..Writes::default()
-            };
+            let entry = Entry::Unlogged(tagged(Self::NAME, owed));
+            let writes = Writes { entry, is_progress: true, ..Writes::default() };
             Turn { writes, ..Turn::new(Next::Idle(Some(due_at))) }
         };
         if let Some(setback) = tried {
@@ -232,7 +227,7 @@ impl EntityKind for OwedCalls {
                 let found = lane.enter().await.zip(this.rows.load(id).await?);
                 let (permit, row) =
                     found.ok_or_else(|| Error::Unavailable("another node sent the call".into()))?;
-                Ok(OwedNews::Admitted(Arc::new(permit), row.untagged()?))
+                Ok(OwedStimulus::Admitted(Arc::new(permit), row.untagged()?))
             }),
             (Some(OwedEffect::Send(permit, call)), Some(owed)) => tasks.call(async move {
                 let ((kind, name), began_at) = (queue_of(&call), Instant::now());
@@ -241,7 +236,7 @@ impl EntityKind for OwedCalls {
                 if kind == QueueKind::Function {
                     this.breakdown.time_call(name, setback.is_some(), began_at.elapsed());
                 }
-                Ok(OwedNews::Tried(setback))
+                Ok(OwedStimulus::Tried(setback))
             }),
             (Some(OwedEffect::Settle), _) => self.balance.send_modify(|balance| *balance -= 1),
             _ => {}
@@ -313,12 +308,10 @@ impl OwedCalls {
     }
 
     async fn try_owed(&self, owed: &Owed, call: Call) -> Result<(), Setback> {
-        let permissions = permissions_of(&self.access, &owed.start, &call).map_err(|denial| {
-            Setback::Undelivered(OperationError {
-                code: denial.error,
-                message: denial.cause.unwrap_or_default(),
-            })
-        })?;
+        let permissions =
+            role_for(&self.access, &owed.start, &call).map_err(|Failure { error, cause }| {
+                Setback::Undelivered(OperationError { code: error, message: cause.unwrap_or_default() })
+            })?;
         let request = request_for(&owed.start, call, permissions, self.cluster.limits());
         match &owed.errand {
             Errand::Event { traceparent } => {
@@ -332,10 +325,9 @@ impl OwedCalls {
     fn plan_retry(&self, owed: &mut Owed, setback: &Setback, now: i64) -> Option<i64> {
         let delay_ms = match setback {
             Setback::Refused(_) => {
+                let delay = REFUSAL_DELAYS_MS.get(owed.refusals);
                 owed.refusals += 1;
-                REFUSAL_DELAYS_MS
-                    .get(owed.refusals - 1)
-                    .map(|delay| delay * self.cluster.interpreter.wait_time_scale)
+                delay.map(|delay| delay * self.cluster.interpreter.wait_time_scale)
             }
             Setback::Undelivered(_) => {
                 let delay = BACK_OFF_MAX.min(BACK_OFF_MIN * (1 << owed.faults.min(16)));

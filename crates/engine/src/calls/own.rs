@@ -5,7 +5,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
-use stepwell_integrations::{NOT_PERMITTED, Outcome, OwnCall};
+use stepwell_integrations::{NOT_PERMITTED, Outcome, OwnCall, local_metadata};
 use stepwell_interpreter::{Call, CallOutcome, Failure, Parent, Start};
 use stepwell_json::{Object, Payload, Value};
 use stepwell_proto::proto::StartExecutionRequest;
@@ -34,13 +34,14 @@ pub trait OwnOperations: Send + Sync {
     /// `target` and `body` are as in AWS JSON.
     async fn answer(&self, requester: &Requester, target: &str, body: &str) -> Result<Value>;
 
-    async fn start_child(
-        &self,
-        requester: &Requester,
-        request: StartExecutionRequest,
-        id: Uuid,
-        parent: Parent,
-    ) -> Result<Arc<Start>>;
+    async fn start_child(&self, requester: &Requester, order: ChildOrder) -> Result<Arc<Start>>;
+}
+
+#[derive(Clone)]
+pub struct ChildOrder {
+    pub request: StartExecutionRequest,
+    pub id: Uuid,
+    pub parent: Parent,
 }
 
 pub struct OwnCalls {
@@ -59,16 +60,13 @@ impl OwnCalls {
     pub(super) async fn answer_call(&self, call: OwnCall<'_>, requester: Requester, depth: usize) -> Outcome {
         let outcome = call.perform(move |operation, body| async move {
             let target = format!("AWSStepFunctions.{operation}");
-            let answer = match self.own_operations() {
-                Ok(own) if depth < DEPTH_MAX => {
-                    DEPTH.scope(depth + 1, own.answer(&requester, &target, &body)).await
+            let answer = async {
+                if depth >= DEPTH_MAX {
+                    refuse!("Synchronous executions are nested {DEPTH_MAX} deep");
                 }
-                Ok(_) => {
-                    Err(ApiError::validation(format!("Synchronous executions are nested {DEPTH_MAX} deep")))
-                }
-                Err(error) => Err(error),
+                DEPTH.scope(depth + 1, self.own_operations()?.answer(&requester, &target, &body)).await
             };
-            answer.map_err(|error| match error.kind {
+            answer.await.map_err(|error| match error.kind {
                 ErrorKind::AccessDeniedException => (NOT_PERMITTED.to_owned(), error.message),
                 kind => (kind.to_string(), error.message),
             })
@@ -83,12 +81,9 @@ impl OwnCalls {
         };
         let parent =
             Parent { execution: start.id, attempt: call.attempt, pattern: parent_waits(&call.resource) };
-        let mut failures = 0;
+        let (order, mut failures) = (ChildOrder { request, id: call.key, parent }, 0);
         loop {
-            let started = async {
-                self.own_operations()?.start_child(&requester, request.clone(), call.key, parent).await
-            };
-            match started.await {
+            match async { self.own_operations()?.start_child(&requester, order.clone()).await }.await {
                 Ok(child) => return CallOutcome::Returned(self.start_response(&child)),
                 // This node's own troubles are not the task's: the start is safe to repeat.
                 Err(error) if error.is_transient() => self.entropy.back_off(failures).await,
@@ -102,11 +97,7 @@ impl OwnCalls {
         let mut response = Object::from_iter([("ExecutionArn".into(), child.execution_arn.as_str().into())]);
         let body_bytes =
             child.execution_arn.len() + r#"{"executionArn":"","startDate":1.000000000000E9}"#.len();
-        response.extend(stepwell_integrations::local_metadata(
-            self.entropy.uuid(),
-            body_bytes,
-            self.clock.now(),
-        ));
+        response.extend(local_metadata(self.entropy.uuid(), body_bytes, self.clock.now()));
         response.insert("StartDate".into(), child.started_at.into());
         Payload::restore(Value::from(response).to_string())
     }

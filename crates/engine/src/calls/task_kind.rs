@@ -1,4 +1,4 @@
-//! The kinds of task that the engine treats differently. No other file looks at a resource's name.
+//! The kinds of task that the engine treats differently.
 
 use stepwell_asl::{Pattern, Resource, Target};
 use stepwell_interpreter::ParentWaits;

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use stepwell_runtime::to_bytes;
+use stepwell_store::Revision as NewRevision;
 use uuid::Uuid;
 
-use super::settings::{Encryption, Logging, Tracing};
+use crate::{ApiError, Result};
 
 pub trait Document: Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &'static str;
@@ -47,6 +49,11 @@ impl MachineDocument {
     pub fn current_version(&self) -> Option<(u32, &Version)> {
         let (number, latest) = self.versions.last_key_value()?;
         (latest.revision == self.revision).then_some((*number, latest))
+    }
+
+    /// The revision of a version, or with `None` the current one.
+    pub fn revision_of(&self, version: Option<u32>) -> Option<Uuid> {
+        version.map_or(Some(self.revision), |number| Some(self.versions.get(&number)?.revision))
     }
 
     pub fn alias(&self, name: &str) -> Option<&Alias> {
@@ -110,6 +117,11 @@ pub struct RevisionDocument {
 }
 
 impl RevisionDocument {
+    /// To be stored together with its machine's document.
+    pub fn stored_as(&self, id: Uuid, machine: Uuid) -> NewRevision {
+        NewRevision { id, machine, body: to_bytes(self) }
+    }
+
     /// The `revisionId` of the revision `id`. AWS gives none to a machine's first.
     pub fn public_id(&self, id: Uuid) -> Option<String> {
         (!self.is_initial).then(|| id.to_string())
@@ -137,4 +149,68 @@ pub struct Tombstone {
 
 impl Document for Tombstone {
     const KIND: &'static str = "tombstone";
+}
+
+/// Between a stored form and the wire type that has the same JSON.
+pub fn convert<T: DeserializeOwned>(from: &impl Serialize) -> Result<T> {
+    serde_json::to_value(from).and_then(serde_json::from_value).map_err(ApiError::internal)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Logging {
+    pub level: LogLevel,
+    pub include_execution_data: bool,
+    /// AWS describes an empty list differently from none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destinations: Option<Vec<LogDestination>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum LogLevel {
+    All,
+    Error,
+    Fatal,
+    #[default]
+    Off,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogDestination {
+    #[serde(rename = "cloudWatchLogsLogGroup", skip_serializing_if = "Option::is_none")]
+    pub group: Option<LogGroup>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogGroup {
+    #[serde(rename = "logGroupArn", skip_serializing_if = "Option::is_none")]
+    pub arn: Option<String>,
+}
+
+impl Logging {
+    /// The name of the group that records go to. `None` if the level is `OFF`.
+    pub fn group(&self) -> Option<&str> {
+        let destination = self.destinations.as_ref()?.first().filter(|_| self.level != LogLevel::Off)?;
+        destination.group.as_ref()?.arn.as_ref()?.split_once(":log-group:")?.1.split(':').next()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tracing {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE", rename_all_fields = "camelCase")]
+pub enum Encryption {
+    #[default]
+    AwsOwnedKey,
+    CustomerManagedKmsKey {
+        kms_key_id: String,
+        kms_data_key_reuse_period_seconds: i32,
+    },
 }

@@ -2,7 +2,6 @@
 
 mod documents;
 mod revisions;
-mod settings;
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -13,15 +12,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use stepwell_interpreter::{Kind, Start};
 use stepwell_runtime::{Entropy, Hints, from_bytes, to_bytes};
-use stepwell_store::{Resource, Store};
+use stepwell_store::{Resource, Revision as NewRevision, Store};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-pub use self::documents::{
-    ActivityDocument, Alias, Document, MachineDocument, RevisionDocument, Route, Tags, Tombstone, Version,
-};
+pub use self::documents::*;
 pub use self::revisions::{Revision, machine_type};
-pub use self::settings::{Encryption, LogDestination, LogGroup, LogLevel, Logging, Tracing};
+
 use crate::Result;
 use crate::error::no_such_machine;
 
@@ -44,13 +41,6 @@ impl<T> Deref for Stored<T> {
     fn deref(&self) -> &T {
         &self.document
     }
-}
-
-/// A revision to store together with its machine's document.
-pub struct NewRevision<'a> {
-    pub id: Uuid,
-    pub machine: Uuid,
-    pub document: &'a RevisionDocument,
 }
 
 /// The topic of the hint that a document has changed.
@@ -148,9 +138,19 @@ impl Catalog {
         &self,
         name: &str,
         replaces: Option<i64>,
-        document: &T,
+        new: &T,
     ) -> Result<bool> {
-        Ok(self.store.put_resource(T::KIND, &self.resource(name, document), replaces, None).await?)
+        Ok(self.store.put_resource(T::KIND, &self.resource(name, new), replaces, None).await?)
+    }
+
+    /// The same, whatever is stored.
+    pub async fn overwrite<T: Document>(&self, name: &str, new: &T) -> Result<()> {
+        loop {
+            let replaces = self.store.resource(T::KIND, name).await?.map(|stored| stored.generation);
+            if self.put_uncached(name, replaces, new).await? {
+                return Ok(());
+            }
+        }
     }
 
     fn resource(&self, name: &str, document: &impl Document) -> Resource {
@@ -163,14 +163,10 @@ impl Catalog {
         name: &str,
         replaces: Option<i64>,
         document: &T,
-        revision: Option<NewRevision<'_>>,
+        revision: Option<NewRevision>,
     ) -> Result<bool> {
         let resource = self.resource(name, document);
-        let revision = revision.map(|NewRevision { id, machine, document }| stepwell_store::Revision {
-            id,
-            machine,
-            body: to_bytes(document),
-        });
+
         let written = self.store.put_resource(T::KIND, &resource, replaces, revision.as_ref()).await;
         self.announce_change();
         Ok(written?)
@@ -181,7 +177,7 @@ impl Catalog {
         &self,
         stored: &Stored<T>,
         document: &T,
-        revision: Option<NewRevision<'_>>,
+        revision: Option<NewRevision>,
     ) -> Result<bool> {
         Ok(*document == stored.document
             || self.put(&stored.name, Some(stored.generation), document, revision).await?)

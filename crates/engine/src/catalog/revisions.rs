@@ -33,19 +33,13 @@ pub struct Revision {
 }
 
 impl Revision {
-    fn new(
-        id: Uuid,
-        owner: Option<Uuid>,
-        document: RevisionDocument,
-        machine: Arc<Machine>,
-        TurnPermits(turns): TurnPermits,
-    ) -> Self {
+    fn new(id: Uuid, document: RevisionDocument, machine: Arc<Machine>, turns: TurnPermits) -> Self {
         let activities = machine.resources().filter_map(|resource| match &resource.target {
             Target::Activity { name } => Some(name.clone()),
             _ => None,
         });
-        let activities = activities.collect();
-        Self { id, owner, document, machine, activities, turns, machine_read: Default::default() }
+        let (activities, machine_read) = (activities.collect(), Default::default());
+        Self { id, owner: None, document, machine, activities, turns: turns.0, machine_read }
     }
 }
 
@@ -89,12 +83,13 @@ impl Catalog {
         if slots.bytes > CACHED_BYTES_MAX {
             *slots = Slots::default();
         }
-        Ok(Arc::new(Revision::new(id, Some(stored.machine), document, machine, TurnPermits::default())))
+        let revision = Revision::new(id, document, machine, TurnPermits::default());
+        Ok(Arc::new(Revision { owner: Some(stored.machine), ..revision }))
     }
 
     /// A definition that is run once and never stored. All of these share one bound on their turns.
     pub fn unstored_revision(&self, id: Uuid, document: RevisionDocument, machine: Arc<Machine>) -> Revision {
-        Revision::new(id, None, document, machine, self.revisions.unstored_turns.clone())
+        Revision::new(id, document, machine, self.revisions.unstored_turns.clone())
     }
 }
 

@@ -52,18 +52,9 @@ pub async fn cluster_identity(
     Ok(chosen.clone())
 }
 
-pub(super) fn agree(
-    setting: &'static str,
-    recorded: &str,
-    own: &str,
-    stated: Option<&str>,
-) -> Result<(), JoinError> {
-    match stated {
-        Some(given) if given != recorded && own != recorded => {
-            Err(JoinError::Contrary { setting, recorded: recorded.into(), given: given.into() })
-        }
-        _ => Ok(()),
-    }
+pub fn agree(setting: &'static str, recorded: &str, own: &str, given: Option<&str>) -> Result<(), JoinError> {
+    let Some(given) = given.filter(|given| *given != recorded && own != recorded) else { return Ok(()) };
+    Err(JoinError::Contrary { setting, recorded: recorded.into(), given: given.into() })
 }
 
 /// Format 1 recorded no identity, but each execution has its ARN. Gives that of each machine's latest,

@@ -89,9 +89,7 @@ impl Cluster {
 
     pub async fn nodes(&self) -> Result<Vec<(NodeRecord, NodeDescription)>, StoreError> {
         let nodes = self.store.nodes().await?.into_iter();
-        Ok(nodes
-            .filter_map(|node| from_bytes(&node.description).ok().map(|description| (node, description)))
-            .collect())
+        Ok(nodes.filter_map(|node| from_bytes(&node.description).ok().map(|read| (node, read))).collect())
     }
 }
 

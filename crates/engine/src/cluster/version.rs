@@ -64,7 +64,7 @@ impl Cluster {
         Ok(self.raise_version().await?)
     }
 
-    /// Gives the queues for a commit to state. An older node would leave them in place after the entity had moved on.
+    /// `None` at version 1, since an older node would not clear a row's queues.
     pub fn if_countable(&self, queued: Option<Queued>) -> Option<Queued> {
         queued.filter(|_| self.may_write_format(2))
     }

@@ -1,5 +1,6 @@
 //! A database that answers but takes no commit, as when its disk is full. Heartbeats may still fit.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use stepwell_runtime::{Rows, to_bytes};
@@ -30,12 +31,8 @@ impl Cluster {
 
     pub async fn write_problems(&self) -> Result<Vec<String>> {
         let others = self.nodes().await?.into_iter().filter(|(node, _)| node.expires_at >= self.clock.now());
-        let mut faults: Vec<_> = others
-            .filter_map(|(_, description)| description.write_fault)
-            .chain(self.store.write_fault())
-            .collect();
-        faults.sort();
-        faults.dedup();
+        let faults = others.filter_map(|(_, description)| description.write_fault);
+        let faults: BTreeSet<_> = faults.chain(self.store.write_fault()).collect();
         Ok(faults.iter().map(|fault| Rows::describe_write_fault(fault)).collect())
     }
 }

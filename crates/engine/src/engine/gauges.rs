@@ -3,19 +3,14 @@
 use std::sync::Arc;
 
 use super::parts::Parts;
-use crate::reporting::{meter, seconds};
+use crate::reporting::{observe, seconds};
 
 pub fn register(parts: &Arc<Parts>) {
-    let gauge =
-        |name: &'static str, unit: &'static str, about: &'static str, read: fn(&Parts) -> Option<f64>| {
-            let (parts, meter) = (Arc::downgrade(parts), meter());
-            let gauge = meter.f64_observable_gauge(name).with_unit(unit).with_description(about);
-            gauge
-                .with_callback(move |seen| {
-                    seen.observe(parts.upgrade().as_deref().and_then(read).unwrap_or(0.0), &[])
-                })
-                .build();
-        };
+    let gauge = |name, unit, about, read: fn(&Parts) -> Option<f64>| {
+        let parts = Arc::downgrade(parts);
+        let read = move || parts.upgrade().as_deref().and_then(read).unwrap_or(0.0);
+        observe(name, unit, about, move |seen| seen.observe(read(), &[]));
+    };
     gauge("stepwell.ready", "", "1 while the node reaches its database and is not stopping", |parts| {
         Some(parts.runtime.is_ready().into())
     });

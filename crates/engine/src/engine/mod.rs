@@ -36,7 +36,7 @@ impl Engine {
         targets: Arc<dyn Targets>,
     ) -> Result<Self, JoinError> {
         let (parts, kinds) = Parts::new(config, store, targets);
-        let engine = Self(Arc::new(parts));
+        let engine = Self(parts);
         let (Parts { runtime, cluster, own, nodes, .. }, root) = (&*engine.0, Arc::new(engine.clone()));
         cluster.record_settings().await?;
         runtime.join(&engine).await?;

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use serde::Serialize;
-use stepwell_interpreter::{Parent, Start};
+use stepwell_interpreter::Start;
 use stepwell_json::Value;
 use stepwell_proto::limits::Limited;
 use stepwell_proto::proto::*;
-use uuid::Uuid;
 
 use super::Engine;
 use super::parts::Parts;
 use crate::authorization::{Authority, Rule};
 use crate::caller::Requester;
-use crate::calls::OwnOperations;
+use crate::calls::{ChildOrder, OwnOperations};
 use crate::operations::{
-    Activities, BulkJobs, Descriptions, Histories, Machines, Overview, Redrives, Searches, Starts, Stops,
+    Activities, BulkJobs, Descriptions, Events, Histories, Machines, Overview, Redrives, Searches, Starts,
+    Stops,
 };
 use crate::{ApiError, ErrorKind, Result};
 
@@ -60,8 +60,17 @@ macro_rules! define_operations {
                 request.check_limits_within(self.limits().payload_bytes)?;
                 self.0.$method().$method(request).await
             })*
+        }
 
-            async fn answer_json(&self, requester: &Requester, target: &str, body: &str) -> Result<Value> {
+        #[async_trait]
+        impl OwnOperations for Engine {
+            async fn start_child(&self, requester: &Requester, order: ChildOrder) -> Result<Arc<Start>> {
+                let ChildOrder { request, id, parent } = order;
+                let start = |request| self.0.starts.start_child(ChildOrder { request, id, parent });
+                self.perform(requester, "StartExecution", request, start).await
+            }
+
+            async fn answer(&self, requester: &Requester, target: &str, body: &str) -> Result<Value> {
                 let invalid = |error: serde_json::Error| ApiError::validation(error.to_string());
                 match target {
                     $($target => {
@@ -83,10 +92,7 @@ fn written(response: &impl Serialize) -> Result<Value> {
 
 impl Engine {
     /// The stream ends once the execution is closed and every event has been given.
-    pub async fn watch_execution(
-        &self,
-        request: WatchExecutionRequest,
-    ) -> Result<BoxStream<'static, Result<WatchExecutionResponse>>> {
+    pub async fn watch_execution(&self, request: WatchExecutionRequest) -> Result<Events> {
         request.check_limits()?;
         self.0.histories.watch_execution(request).await
     }
@@ -120,25 +126,5 @@ impl Engine {
     /// Refuses a request that its requester may not make, where there is no operation to run.
     pub async fn admit(&self, requester: &Requester, target: &'static str, request: &dyn Rule) -> Result<()> {
         self.0.authority.perform(requester, target, request, |request| *request, |_| async { Ok(()) }).await
-    }
-}
-
-#[async_trait]
-impl OwnOperations for Engine {
-    async fn answer(&self, requester: &Requester, target: &str, body: &str) -> Result<Value> {
-        self.answer_json(requester, target, body).await
-    }
-
-    async fn start_child(
-        &self,
-        requester: &Requester,
-        request: StartExecutionRequest,
-        id: Uuid,
-        parent: Parent,
-    ) -> Result<Arc<Start>> {
-        self.perform(requester, "StartExecution", request, |request| {
-            self.0.starts.start_child(request, id, parent)
-        })
-        .await
     }
 }

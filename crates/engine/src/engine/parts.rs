@@ -7,25 +7,17 @@ use stepwell_store::{FORMAT, Store};
 use tokio::sync::Semaphore;
 
 use crate::authorization::Authority;
-use crate::calls::{Dispatcher, Lanes, OwedCalls, OwnCalls};
-use crate::catalog::Catalog;
-use crate::cluster::{Cluster, NodeDescription};
-use crate::executions::{Executions, Express, InMemory, Standard, Turns};
-use crate::express_history::HistoryRoom;
-use crate::insights::Insights;
+use crate::cluster::NodeDescription;
+use crate::executions::{Express, Standard};
 use crate::map_runs::{Groups, MapRuns};
-use crate::nodes::{Nodes, Stewardship};
 use crate::operations::{
     Activities, BulkJobs, Descriptions, Histories, Machines, Overview, Redrives, Searches, Starts, Stops,
 };
-use crate::queues::Arrivals;
-use crate::records::Records;
-use crate::removal::Removal;
-use crate::reporting::{Breakdown, Logs, Metrics, Outbox, Reporter, Spans};
-use crate::roles::Roles;
-use crate::rosters::Rosters;
-use crate::search::Pages;
-use crate::{Config, Identity, Role, Targets};
+use crate::{
+    Arrivals, Breakdown, Catalog, Cluster, Config, Dispatcher, Executions, HistoryRoom, Identity, InMemory,
+    Insights, Lanes, Logs, Metrics, Nodes, Outbox, OwedCalls, OwnCalls, Pages, Records, Removal, Reporter,
+    Role, Roles, Rosters, Spans, Stewardship, Targets, Turns,
+};
 
 /// `part!(Type: given, …; own = value, own, …)`. Each given field shares the variable of its name, and each
 /// field of the part's own starts at its value or its default.
@@ -70,7 +62,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(config: Config, store: Arc<dyn Store>, targets: Arc<dyn Targets>) -> (Self, Kinds) {
+    pub fn new(config: Config, store: Arc<dyn Store>, targets: Arc<dyn Targets>) -> (Arc<Self>, Kinds) {
         let Config { role, host_name, lease, seed, access, active_executions_max: entities_max, .. } = config;
         let runtime =
             Runtime::new(store.clone(), &Options { is_worker: role != Role::Api, lease, entities_max, seed });
@@ -79,7 +71,7 @@ impl Parts {
         let description = NodeDescription { host_name, role, version, format: FORMAT, write_fault: None };
         let express_runs_max = entities_max.div_ceil(2).min(Semaphore::MAX_PERMITS);
 
-        let (identity, metrics) = (Arc::new(config.identity), Arc::new(Metrics::new()));
+        let (identity, metrics) = (Arc::new(config.identity), Arc::new(Metrics::primed()));
         let footprints = Arc::new(Footprints::new(config.memory_bytes_max));
         let history_room = Arc::new(HistoryRoom::new(config.memory_bytes_max));
         let lanes = Arc::new(Lanes::new(targets.clone(), config.call_concurrency));
@@ -102,12 +94,12 @@ impl Parts {
         let redrives = part!(Redrives: clock, identity, catalog, cluster, executions, records, roles,
             rosters);
         let searches = part!(Searches: identity, insights, store, catalog, pages);
-        let bulk_jobs = part!(BulkJobs: clock, entropy, identity, rows, store, catalog, cluster, executions,
+        let bulk_jobs = part!(BulkJobs: clock, entropy, identity, entities, store, catalog, cluster, executions,
             pages, records, redrives, searches);
         let authority = part!(Authority: identity, bulk_jobs, catalog, records);
         let logs = part!(Logs: access, clock, entropy, lease, lifecycle, rows, targets, cluster; destination =
             config.execution_logs, backlogs, senders);
-        let spans = part!(Spans: ; traces = config.traces);
+        let spans = Arc::new(Spans { traces: config.traces });
         let reporter = part!(Reporter: breakdown, insights, metrics, logs, spans);
         let outbox = part!(Outbox: clock, entropy, hints, identity, lease, store, targets, cluster; settings =
             config.status_events);
@@ -131,7 +123,7 @@ impl Parts {
             records, removal, roles);
         let activities = part!(Activities: clock, footprints, identity, lifecycle, store, traffic, arrivals,
             catalog, cluster, executions, records);
-        let descriptions = part!(Descriptions: clock, identity, rows, store, activities, catalog, cluster,
+        let descriptions = part!(Descriptions: identity, rows, store, activities, catalog, cluster,
             records, roles, rosters);
         let stops = part!(Stops: clock, hints, rows, store, catalog, cluster, executions, outbox, records,
             reporter, rosters);
@@ -143,38 +135,9 @@ impl Parts {
 
         let kinds = Kinds::default().with(standard).with(express).with(map_runs).with(groups);
         let kinds = kinds.with(owed.clone()).with(logs.clone()).with(bulk_jobs.clone());
-        (
-            Self {
-                runtime,
-                identity,
-                footprints,
-                metrics,
-                insights,
-                history_room,
-                stewardship,
-                catalog,
-                cluster,
-                roles,
-                nodes,
-                arrivals,
-                removal,
-                authority,
-                logs,
-                outbox,
-                own,
-                owed,
-                machines,
-                activities,
-                descriptions,
-                redrives,
-                stops,
-                histories,
-                searches,
-                starts,
-                overview,
-                bulk_jobs,
-            },
-            kinds,
-        )
+        let parts = part!(Parts: identity, footprints, metrics, insights, history_room, stewardship, catalog,
+            cluster, roles, nodes, arrivals, removal, authority, logs, outbox, own, owed, machines, activities,
+            descriptions, redrives, stops, histories, searches, starts, overview, bulk_jobs; runtime = runtime);
+        (parts, kinds)
     }
 }

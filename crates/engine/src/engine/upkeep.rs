@@ -1,5 +1,5 @@
 //! The node's housekeeping, as a list of services. Each does its work in rounds, and any two nodes may run the
-//! same one at once.
+//! same one at once. The first few run on every node, and the rest only on workers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use super::parts::Parts;
 use crate::Result;
 
 const USUAL: Duration = Duration::from_secs(4);
+const RARE: Duration = Duration::from_mins(1);
 /// For a service that does its own waiting, within each round.
 const SELF_PACED: Duration = Duration::ZERO;
 
@@ -24,8 +25,7 @@ pub fn start(parts: &Parts) {
     upkeep.run("store insights", SELF_PACED, insights, |it, last| it.store_in_time(last).boxed());
     upkeep.run("look for unlisted roles", SELF_PACED, roles, |it, ()| it.watch_roles().boxed());
     if outbox.settings.is_some() {
-        upkeep
-            .run("expire status events", Duration::from_mins(1), outbox, |it, ()| it.expire_events().boxed());
+        upkeep.run("expire status events", RARE, outbox, |it, ()| it.expire_events().boxed());
     }
     if !runtime.lifecycle.is_worker {
         return;
@@ -38,6 +38,7 @@ pub fn start(parts: &Parts) {
     upkeep.run("remove expired executions", SELF_PACED, removal, |it, last| it.remove_expired(last).boxed());
     upkeep.run("remove deleted machines", USUAL, removal, |it, ()| it.finish_deletions().boxed());
     upkeep.run("sweep the inbox", USUAL, removal, |it, ()| it.sweep_inbox().boxed());
+    upkeep.run("step bulk jobs at version 1", SELF_PACED, bulk_jobs, |it, ()| it.step_unenrolled().boxed());
     upkeep.run("enrol bulk jobs", USUAL, bulk_jobs, |it, ()| it.enrol_all().boxed());
 }
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use stepwell_interpreter::{Execution, Kind, Start, read_start};
 use stepwell_runtime::{
     Clock, EntityKind, Entropy, Error, Footprints, Lifecycle, Moment, Next, Received, Row, Stay, Tasks, Turn,
@@ -15,12 +16,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::NewExecution;
 use super::in_memory::{ExpressRun, InMemory};
 use super::messages::end_message;
-use crate::catalog::{Catalog, MachineDocument, Revision};
-use crate::cluster::Cluster;
+use crate::catalog::{MachineDocument, Revision};
 use crate::queues::{Places, QueueKind};
-use crate::records::Records;
-use crate::roles::Roles;
-use crate::{ApiError, Result};
+use crate::{ApiError, Catalog, Cluster, Records, Result, Roles};
 
 pub struct Express {
     pub clock: Arc<Clock>,
@@ -36,6 +34,7 @@ pub struct Express {
     pub room: Arc<Semaphore>,
 }
 
+#[derive(Clone)]
 pub struct Accepted {
     start: Arc<Start>,
     revision: Arc<Revision>,
@@ -55,13 +54,18 @@ impl Accepted {
 #[derive(Clone)]
 pub struct Over(Option<Message>);
 
+pub enum Begin {
+    Run(OwnedSemaphorePermit, Stay),
+    /// Its parent stopped waiting before it ran, so it is only reported as started and aborted.
+    Aborted,
+}
+
 impl EntityKind for Express {
     const NAME: &'static str = "Express";
     type State = Accepted;
     type Stimulus = Over;
     type Verdict = ();
-    /// The room for a run that is to begin.
-    type Effects = Option<(OwnedSemaphorePermit, Stay)>;
+    type Effects = Option<Begin>;
     type Running = Tasks<Over>;
 
     fn recognises(row: &Row) -> bool {
@@ -88,7 +92,13 @@ impl EntityKind for Express {
         if !ends.is_empty() {
             let writes =
                 Writes { sent: ends.into_iter().filter_map(|end| end.0).collect(), ..Writes::default() };
-            return Ok(Turn { writes, ..Turn::new(Next::Forgotten) });
+            let has_run =
+                !tasks.is_empty() || !writes.sent.is_empty() || state.start.waiting_parent().is_none();
+            return Ok(Turn {
+                writes,
+                effects: (!has_run).then_some(Begin::Aborted),
+                ..Turn::new(Next::Forgotten)
+            });
         }
         if !tasks.is_empty() {
             return Ok(Turn::busy(None));
@@ -98,7 +108,7 @@ impl EntityKind for Express {
         let admit = || {
             let room = Arc::clone(&self.room).try_acquire_owned().ok();
             let room = room.filter(|_| !self.roles.express_awaits_role(start, revision))?;
-            Some((room, self.footprints.try_stay(revision.id, execution.memory_bytes())?))
+            Some(Begin::Run(room, self.footprints.try_stay(revision.id, execution.memory_bytes())?))
         };
         let mut turn = Turn::<Self>::busy(moment.may_act.then(admit).flatten());
         if moment.is_first {
@@ -115,23 +125,25 @@ impl EntityKind for Express {
     }
 
     fn act(self: &Arc<Self>, state: &mut Accepted, tasks: &mut Tasks<Over>, effects: Self::Effects) {
-        let (new, Some((room, stay))) = (state.new.take(), effects) else { return };
-        let (this, start, revision) =
-            (Arc::clone(self), Arc::clone(&state.start), Arc::clone(&state.revision));
-        let takeovers = state.takeovers;
-        tasks.call(async move {
-            let new = match new {
-                Some(new) => new,
-                None => this.resume(start, revision, takeovers).await?,
+        let (new, Some(begin)) = (state.new.take(), effects) else { return };
+        let (this, accepted) = (Arc::clone(self), state.clone());
+        let Begin::Run(room, stay) = begin else {
+            let abort = async move {
+                this.resume(accepted).await.map(|new| ExpressRun::new(&this.in_memory, new).abort())
             };
+            return drop(self.lifecycle.spawn(self.lifecycle.under_way.track_future(abort)));
+        };
+        tasks.call(async move {
+            let new = if let Some(new) = new { new } else { this.resume(accepted).await? };
             let start = Arc::clone(&new.start);
             let (standing, history) = ExpressRun::new(&this.in_memory, new).run(stay).await?;
+            let history = OptionFuture::from(history);
             // If the node dies before the history is stored, the execution runs again and writes another. A parent
             // is not kept waiting for that, but the run keeps its room, so that histories cannot pile up.
             if start.waiting_parent().is_some() {
-                this.lifecycle.spawn(history.done().map(|()| drop(room)));
+                this.lifecycle.spawn(this.lifecycle.under_way.track_future(history.map(|_| drop(room))));
             } else {
-                history.done().await;
+                history.await;
             }
             Ok(Over(end_message(&start, &standing, this.cluster.limits())))
         });
@@ -153,12 +165,7 @@ impl EntityKind for Express {
 }
 
 impl Express {
-    async fn resume(
-        &self,
-        start: Arc<Start>,
-        revision: Arc<Revision>,
-        takeovers: u32,
-    ) -> Result<NewExecution> {
+    async fn resume(&self, Accepted { start, revision, takeovers, .. }: Accepted) -> Result<NewExecution> {
         // Runs that were lost together begin apart, in case one of them is what takes nodes down.
         if takeovers > 0 {
             self.entropy.back_off(takeovers + 4).await;

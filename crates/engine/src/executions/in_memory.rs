@@ -5,22 +5,18 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use stepwell_access::Access;
-use stepwell_interpreter::{Execution, Failure, Kind, Standing, Status, Stimulus};
+use stepwell_interpreter::{Execution, Failure, Kind, Standing, Status, Stimulus, Turn};
 use stepwell_runtime::{Clock, Entropy, Error, Footprints, Lifecycle, Rows, Stay};
 use tokio::task::JoinHandle;
 
 use super::NewExecution;
 use super::turns::Turns;
-use crate::Result;
-use crate::calls::{Calls, Dispatcher, Lanes, call_depth};
+use crate::calls::{Calls, call_depth};
 use crate::catalog::Revision;
-use crate::cluster::Cluster;
-use crate::express_history::{History, HistoryRoom, Keeping, Outcome};
+use crate::express_history::{History, Keeping, Outcome};
 use crate::insights::Findable;
-use crate::queues::{Places, Traffic};
-use crate::records::Records;
-use crate::reporting::{Metrics, Reporter};
-use crate::roles::Roles;
+use crate::queues::Places;
+use crate::{Cluster, Dispatcher, HistoryRoom, Lanes, Metrics, Records, Reporter, Result, Roles, Traffic};
 
 const ABANDONED: &str = "The caller, or the parent execution, stopped waiting for it.";
 
@@ -97,7 +93,7 @@ impl InMemory {
         &self,
         revision: &Revision,
         execution: &Execution,
-        turn: &stepwell_interpreter::Turn,
+        turn: &Turn,
         history: Option<&mut History>,
     ) {
         let findable = history.as_deref().map_or(Findable::No, History::findable);
@@ -122,38 +118,38 @@ impl InMemory {
         let (revision, awaits_history) = (new.revision.id, new.keeping == Some(Keeping::Asked));
         let run = ExpressRun::new(self, new);
         let stay = if is_for_task {
-            self.footprints.force_stay(revision, run.memory_bytes())
+            self.footprints.force_stay(revision, run.execution.memory_bytes())
         } else {
-            self.footprints.try_stay(revision, run.memory_bytes()).ok_or(Error::Overloaded)?
+            self.footprints.try_stay(revision, run.execution.memory_bytes()).ok_or(Error::Overloaded)?
         };
         let (standing, history) = run.run(stay).await?;
-        if awaits_history {
-            _ = tokio::time::timeout(HISTORY_PATIENCE, history.done()).await;
+        if let Some(write) = history.filter(|_| awaits_history) {
+            _ = tokio::time::timeout(HISTORY_PATIENCE, write).await;
         }
         Ok(standing)
     }
 
     fn write_history(self: &Arc<Self>, history: History, execution: &Execution, waits: bool) -> HistoryWrite {
         let id = self.entropy.ordered_uuid(self.clock.now());
-        let finished = match history.finish(execution, id, &self.history_room, waits) {
-            Outcome::Kept(finished) => finished,
-            Outcome::NotWanted => return HistoryWrite(None),
+        let encode = match history.finish(execution, id, &self.history_room, waits) {
+            Outcome::Kept(encode) => encode,
+            Outcome::NotWanted => return None,
             Outcome::NoRoom => {
-                self.metrics.count_dropped_history();
-                return HistoryWrite(None);
+                self.metrics.dropped_histories.add(1, &[]);
+                return None;
             }
         };
         let this = Arc::clone(self);
-        HistoryWrite(Some(self.lifecycle.spawn(self.history_room.writes.track_future(async move {
+        Some(self.lifecycle.spawn(self.history_room.writes.track_future(async move {
             let _writing = this.history_room.writers.acquire().await;
-            let (origin, mut writes, _room) = finished.into_writes();
+            let (origin, mut writes, _room) = encode();
             this.records.split_into_chunks(&mut writes, None).await;
             // It loses only to the history of an earlier run of the same execution.
             if let Err(error) = this.rows.insert_closed(id, origin, writes).await {
-                this.metrics.count_dropped_history();
+                this.metrics.dropped_histories.add(1, &[]);
                 tracing::warn!(%error, "cannot store the history of an Express execution");
             }
-        }))))
+        })))
     }
 }
 
@@ -167,15 +163,7 @@ pub struct ExpressRun {
 }
 
 /// The write of a history. It goes on if this is dropped.
-pub struct HistoryWrite(Option<JoinHandle<Option<()>>>);
-
-impl HistoryWrite {
-    pub async fn done(self) {
-        if let Some(write) = self.0 {
-            _ = write.await;
-        }
-    }
-}
+type HistoryWrite = Option<JoinHandle<Option<()>>>;
 
 impl ExpressRun {
     pub fn new(runner: &Arc<InMemory>, new: NewExecution) -> Self {
@@ -185,10 +173,6 @@ impl ExpressRun {
         let history = keeping.map(|keeping| History::new(keeping, Arc::clone(&start), origin));
         let execution = Execution::new(Arc::clone(&revision.machine), start).with_searchable(searchable);
         Self { runner: Arc::clone(runner), revision, execution, history, is_under_way: false }
-    }
-
-    pub fn memory_bytes(&self) -> usize {
-        self.execution.memory_bytes()
     }
 
     pub async fn run(mut self, stay: Stay) -> Result<(Standing, HistoryWrite)> {
@@ -201,10 +185,12 @@ impl ExpressRun {
         Ok((self.execution.standing().clone(), self.finish(waits)))
     }
 
+    pub fn abort(mut self) {
+        self.is_under_way = true;
+    }
+
     fn finish(&mut self, waits: bool) -> HistoryWrite {
-        let history = self.history.take();
-        history
-            .map_or(HistoryWrite(None), |history| self.runner.write_history(history, &self.execution, waits))
+        self.runner.write_history(self.history.take()?, &self.execution, waits)
     }
 }
 

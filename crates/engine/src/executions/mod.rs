@@ -26,6 +26,9 @@ use crate::catalog::{Document, MachineDocument, Revision, Stored};
 use crate::express_history::Keeping;
 use crate::listing::SEARCH_TAG;
 
+type Machine = Stored<MachineDocument>;
+
+#[derive(Clone)]
 pub struct NewExecution {
     pub start: Arc<Start>,
     pub revision: Arc<Revision>,
@@ -39,7 +42,7 @@ pub struct NewExecution {
 impl NewExecution {
     pub fn new(
         start: Arc<Start>,
-        machine: &Stored<MachineDocument>,
+        machine: &Machine,
         revision: Arc<Revision>,
         version: Option<u32>,
         alias: Option<String>,
@@ -56,11 +59,7 @@ impl NewExecution {
     }
 
     /// An Express execution that was read back from the store. `machine` is whichever has its machine's name now.
-    pub fn resumed(
-        start: Arc<Start>,
-        machine: Option<&Stored<MachineDocument>>,
-        revision: Arc<Revision>,
-    ) -> Self {
+    pub fn resumed(start: Arc<Start>, machine: Option<&Machine>, revision: Arc<Revision>) -> Self {
         let qualifier = |arn: &Option<String>| Some(arn.as_ref()?.rsplit_once(':')?.1.to_owned());
         let version = qualifier(&start.version_arn).and_then(|number| number.parse().ok());
         let alias = qualifier(&start.alias_arn);

@@ -14,17 +14,15 @@ use uuid::Uuid;
 use super::messages::{ExecutionMessage, report_end, stop_message};
 use super::turns::{Briefing, Turns};
 use super::{Executions, NewExecution};
-use crate::calls::{Calls, Debt, Dispatcher, Lanes, OwedCalls};
+use crate::calls::{Calls, Debt};
 use crate::catalog::Revision;
-use crate::cluster::Cluster;
 use crate::insights::Findable;
 use crate::listing::Listing;
-use crate::queues::{Arrivals, Load, Places, QueueKind};
-use crate::records::Records;
-use crate::reporting::{Outbox, Reporter};
-use crate::roles::Roles;
+use crate::queues::{Load, Places, QueueKind};
 use crate::rosters::place_order;
-use crate::{ApiError, Result};
+use crate::{
+    ApiError, Arrivals, Cluster, Dispatcher, Lanes, Outbox, OwedCalls, Records, Reporter, Result, Roles,
+};
 
 /// How soon an execution looks again at calls that it could not send for want of a safe lease, or of a role.
 const RECHECK_MS: i64 = 200;
@@ -78,7 +76,7 @@ pub struct Aftermath {
 }
 
 impl Resident {
-    pub(super) fn starting(
+    pub fn starting(
         NewExecution { start, revision, origin, searchable, .. }: NewExecution,
     ) -> (Self, Origin) {
         let execution = Execution::new(Arc::clone(&revision.machine), start).with_searchable(searchable);
@@ -158,12 +156,13 @@ impl EntityKind for Standard {
         if let Some(moved_to) = briefing.other_revision(execution.start().revision) {
             *revision = Arc::clone(moved_to);
         }
+        drop(briefing);
         presence.stay.iter_mut().for_each(|stay| stay.resize(execution.memory_bytes()));
 
         let unsent = execution.next_calls();
         let next = self.plan_next(state, presence, &turn.effects, &unsent, Moment { now, ..moment });
         let mut writes = if turn.changed {
-            self.writes_of(&mut state.execution, &turn, &before, moment.is_first, now)
+            self.writes_of(&mut state.execution, &turn, &before, Moment { now, ..moment })
         } else {
             Writes::default()
         };
@@ -189,7 +188,7 @@ impl EntityKind for Standard {
         for effect in &turn.effects {
             match effect {
                 Effect::OfferActivity { name, .. } => self.arrivals.announce(name),
-                Effect::PollJob(job) => {
+                Effect::PollJob(job) if self.lifecycle.is_worker => {
                     let (this, start, job) = (Arc::clone(self), Arc::clone(start), job.clone());
                     self.lifecycle.spawn(async move {
                         let ended = this.dispatcher.poll_job(&start, job).await?;
@@ -250,13 +249,8 @@ impl EntityKind for Standard {
 impl Standard {
     /// Whether the turn may start calls. An execution that has grown must be admitted again, unless
     /// a call that is still out keeps it here anyway.
-    fn secure_stay(
-        &self,
-        Presence { calls, stay }: &mut Presence,
-        revision: Uuid,
-        bytes: usize,
-        ended: usize,
-    ) -> bool {
+    fn secure_stay(&self, presence: &mut Presence, revision: Uuid, bytes: usize, ended: usize) -> bool {
+        let Presence { calls, stay } = presence;
         if !stay.as_ref().is_some_and(|stay| stay.covers(bytes) || calls.out_count() > ended) {
             // Its own room must not count against it.
             *stay = None;
@@ -297,8 +291,7 @@ impl Standard {
         execution: &mut Execution,
         turn: &stepwell_interpreter::Turn,
         before: &Listing,
-        is_first: bool,
-        now: i64,
+        Moment { is_first, now, .. }: Moment,
     ) -> Writes {
         let saved = execution.save(&turn.events);
         let entry = match turn.events.last() {
@@ -317,11 +310,8 @@ impl Standard {
         for effect in &turn.effects {
             match effect {
                 Effect::OfferActivity { attempt, name } => {
-                    writes.offers.push(Offer {
-                        key: attempt.0.into(),
-                        activity: name.clone(),
-                        offered_at: now,
-                    });
+                    let (key, activity) = (attempt.0.into(), name.clone());
+                    writes.offers.push(Offer { key, activity, offered_at: now });
                 }
                 Effect::WithdrawActivity { attempt } => {
                     writes.offers.retain(|offer| offer.key != i64::from(attempt.0));
@@ -339,9 +329,9 @@ impl Standard {
 fn places(Resident { execution, revision, .. }: &Resident, unsent: &[Call]) -> Places {
     let mut places = Places::of_calls(execution, unsent);
     if !revision.activities.is_empty() {
-        execution
-            .activities_at_work()
-            .for_each(|name| places.add(QueueKind::Activity, name, Load::running(1)));
+        for name in execution.activities_at_work() {
+            places.add(QueueKind::Activity, name, Load::running(1));
+        }
     }
     places
 }

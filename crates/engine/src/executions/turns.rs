@@ -11,12 +11,10 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 
-use crate::calls::{Calls, Lanes};
-use crate::catalog::{ActivityDocument, Catalog, Revision};
-use crate::cluster::Cluster;
+use crate::calls::Calls;
+use crate::catalog::{ActivityDocument, Revision};
 use crate::queues::queue_of;
-use crate::roles::Roles;
-use crate::{ApiError, Result};
+use crate::{ApiError, Catalog, Cluster, Lanes, Result, Roles};
 
 /// Each may take a core for a second, and 100 MiB.
 const HEAVY_EVALUATIONS_MAX: usize = 2;

@@ -7,10 +7,10 @@ pub const HISTORY_TAG: &str = "stepwell:history";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keeping {
-    /// Of executions that failed, timed out or were aborted.
+    /// The histories of executions that failed, timed out or were aborted.
     Failed,
     All,
-    /// Of one execution, whose caller waits for it to be stored.
+    /// The history of one execution, whose caller waits for it to be stored.
     Asked,
 }
 

@@ -7,7 +7,7 @@ mod keeping;
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Standing, Start, Status, Transcript};
+use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Start, Status, Transcript};
 use stepwell_runtime::Writes;
 use stepwell_store::{Entry, Origin};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -41,12 +41,8 @@ pub struct HistoryRoom {
 impl HistoryRoom {
     pub fn new(node_bytes: usize) -> Self {
         let step_count = (node_bytes / 16 / STEP_BYTES).min(Semaphore::MAX_PERMITS);
-        Self {
-            steps: Arc::new(Semaphore::new(step_count)),
-            step_count,
-            writers: Semaphore::new(WRITERS_MAX),
-            writes: TaskTracker::new(),
-        }
+        let steps = Arc::new(Semaphore::new(step_count));
+        Self { steps, step_count, writers: Semaphore::new(WRITERS_MAX), writes: TaskTracker::new() }
     }
 
     fn is_half_free(&self) -> bool {
@@ -65,28 +61,10 @@ pub struct History {
 }
 
 pub enum Outcome {
-    Kept(Box<Finished>),
+    /// Encodes the history. The room is to be held until its commit is done.
+    Kept(Box<dyn FnOnce() -> (Origin, Writes, Option<OwnedSemaphorePermit>) + Send>),
     NotWanted,
     NoRoom,
-}
-
-/// A history whose execution has closed, before the work of encoding it.
-pub struct Finished {
-    origin: Origin,
-    writes: Writes,
-    transcript: Transcript,
-    start: Start,
-    standing: Standing,
-    closing: Event,
-    room: Option<OwnedSemaphorePermit>,
-}
-
-impl Finished {
-    /// The room is to be held until the commit is done.
-    pub fn into_writes(self) -> (Origin, Writes, Option<OwnedSemaphorePermit>) {
-        let (last_event, bytes) = self.transcript.finish(&self.start, &self.standing, self.closing);
-        (self.origin, Writes { entry: Entry::Logged { last_event, bytes }, ..self.writes }, self.room)
-    }
 }
 
 impl History {
@@ -150,6 +128,9 @@ impl History {
         Facts::of(execution).list(&mut writes, summary_of(execution), false);
         let (start, standing) = (Start { id, ..Start::clone(start) }, standing.clone());
         let Self { origin, transcript, room, .. } = self;
-        Outcome::Kept(Box::new(Finished { origin, writes, transcript, start, standing, closing, room }))
+        Outcome::Kept(Box::new(move || {
+            let (last_event, bytes) = transcript.finish(&start, &standing, closing);
+            (origin, Writes { entry: Entry::Logged { last_event, bytes }, ..writes }, room)
+        }))
     }
 }

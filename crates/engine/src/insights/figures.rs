@@ -112,12 +112,9 @@ impl Tally {
         self.aborted += other.aborted;
         self.retries += other.retries;
         keep_best(&mut self.slowest, other.slowest.iter().cloned(), examples_max, |example| example.millis);
-        keep_best(&mut self.latest_failed, other.latest_failed.iter().cloned(), examples_max, |example| {
-            example.at
-        });
-        keep_best(&mut self.latest_retried, other.latest_retried.iter().cloned(), examples_max, |example| {
-            example.at
-        });
+        let time = |example: &Example| example.at;
+        keep_best(&mut self.latest_failed, other.latest_failed.iter().cloned(), examples_max, time);
+        keep_best(&mut self.latest_retried, other.latest_retried.iter().cloned(), examples_max, time);
     }
 }
 

@@ -40,6 +40,9 @@ pub enum Findable {
     No,
 }
 
+/// A turn's changes of status, each with its time.
+pub type Changes = [(i64, Standing)];
+
 /// Each has periods of its own, so that none takes long to add up.
 #[derive(Clone, Copy)]
 pub struct Window {
@@ -80,26 +83,17 @@ impl Insights {
         Self { store, clock, entropy, fresh: Mutex::default(), parts: Mutex::default() }
     }
 
-    /// `changes` are the turn's changes of status.
-    pub fn count(
-        &self,
-        machine: Uuid,
-        start: &Start,
-        turn: &Turn,
-        changes: &[(i64, Standing)],
-        findable: Findable,
-    ) {
+    pub fn count(&self, machine: Uuid, start: &Start, turn: &Turn, changes: &Changes, findable: Findable) {
         let changes = if start.membership.is_none() { changes } else { &[] };
         if changes.is_empty() && turn.visits.is_empty() && turn.retries.is_empty() {
             return;
         }
         let name = || (start.machine_name.clone(), listed_name(start));
-        let is_unsuccessful = changes
-            .last()
-            .is_some_and(|(_, last)| !matches!(last.status, Status::Running | Status::Succeeded));
+        let status = changes.last().map_or(Status::Running, |(_, last)| last.status);
         let namer = Namer {
             name: (findable != Findable::No).then_some(&name),
-            is_sure_to_be_kept: findable == Findable::Yes || is_unsuccessful,
+            is_sure_to_be_kept: findable == Findable::Yes
+                || !matches!(status, Status::Running | Status::Succeeded),
         };
         let at = turn.events.last().map_or_else(|| self.clock.now(), |event| event.at);
         let mut fresh = self.fresh.lock();
@@ -128,14 +122,9 @@ impl Insights {
         }
     }
 
-    /// Shows `add` every node's parts of the window, each with the number of its period. Returns when the window begins.
-    pub async fn read(
-        &self,
-        machine: Uuid,
-        window: Window,
-        mut add: impl FnMut(usize, &Figures),
-    ) -> Result<i64> {
-        let last = window.period(machine, self.clock.now());
+    /// Shows `add` every node's parts of a machine's window, each with the number of its period. Returns when the window begins.
+    pub async fn read(&self, id: Uuid, window: Window, mut add: impl FnMut(usize, &Figures)) -> Result<i64> {
+        let last = window.period(id, self.clock.now());
         let first = Period { begins_at: last.begins_at - (window.periods - 1) * window.period_ms, ..last };
         let number = |period: &Period| ((period.begins_at - first.begins_at) / window.period_ms) as usize;
         // This node's copies are newer than what it has stored.

@@ -19,10 +19,7 @@ pub const STATUSES: [Status; 5] =
     [Status::Running, Status::Succeeded, Status::Failed, Status::TimedOut, Status::Aborted];
 
 pub fn status_code(status: Status) -> i16 {
-    (0..)
-        .zip(STATUSES)
-        .find(|(_, listed)| *listed == status)
-        .map_or(stepwell_store::RUNNING, |(code, _)| code)
+    STATUSES.iter().position(|listed| *listed == status).map_or(stepwell_store::RUNNING, |code| code as i16)
 }
 
 pub fn status_of(summary: &Summary) -> Status {

@@ -9,12 +9,10 @@ use stepwell_runtime::{Clock, EntityKind, Entropy, Error, Footprints, Moment, Ne
 use stepwell_store::Origin;
 
 use super::MapRuns;
-use crate::catalog::{Catalog, Document, MachineDocument, Revision};
-use crate::executions::{Executions, InMemory, NewExecution};
-use crate::records::Records;
-use crate::roles::Roles;
-use crate::rosters::{GROUP_TAG, Rosters, report_ends};
-use crate::{ErrorKind, Result};
+use crate::catalog::{Document, MachineDocument, Revision};
+use crate::executions::NewExecution;
+use crate::rosters::{GROUP_TAG, report_ends};
+use crate::{Catalog, ErrorKind, Executions, InMemory, Records, Result, Roles, Rosters};
 
 pub struct Groups {
     pub clock: Arc<Clock>,
@@ -31,12 +29,12 @@ pub struct Groups {
 pub struct GroupState {
     group: Arc<Group>,
     revision: Arc<Revision>,
-    /// For the children that have not ended.
+    /// Memory reserved for the children that have not ended.
     room: Option<Stay>,
 }
 
 #[derive(Clone)]
-pub enum GroupNews {
+pub enum GroupStimulus {
     /// The Express children that are still to run.
     Unfinished(Vec<Child>),
     Ended(Vec<Child>),
@@ -56,10 +54,10 @@ impl EntityKind for Groups {
     const TITLE: &'static str = MapRuns::TITLE;
     const TAKES_ROOM: bool = false;
     type State = GroupState;
-    type Stimulus = GroupNews;
+    type Stimulus = GroupStimulus;
     type Verdict = ();
     type Effects = Option<GroupEffect>;
-    type Running = Tasks<GroupNews>;
+    type Running = Tasks<GroupStimulus>;
 
     async fn load(&self, row: &mut Row) -> Result<Option<GroupState>, Error> {
         let group: Arc<Group> = row.untagged()?;
@@ -72,26 +70,26 @@ impl EntityKind for Groups {
         &self,
         state: &mut GroupState,
         tasks: &mut Self::Running,
-        news: Vec<GroupNews>,
+        stimuli: Vec<GroupStimulus>,
         Moment { now, may_act, .. }: Moment,
     ) -> Result<Turn<Self>, Error> {
         let GroupState { group, revision, room } = state;
-        // Groups are few beside their children, so they can ask again at the shortest interval.
+        // There are few groups, so they retry at the shortest delay, with no back-off.
         let later =
             || Turn::new(Next::Idle(Some(if may_act { self.entropy.retry_at(now, now) } else { now })));
-        let (has_begun, mut ended) = (!news.is_empty() || !tasks.is_empty(), Vec::new());
-        for news in news {
-            match news {
-                GroupNews::Ended(children) => ended.extend(children),
-                GroupNews::Unfinished(children) if children.is_empty() => {}
-                GroupNews::Unfinished(children) if may_act => {
+        let (has_begun, mut ended) = (!stimuli.is_empty() || !tasks.is_empty(), Vec::new());
+        for stimulus in stimuli {
+            match stimulus {
+                GroupStimulus::Ended(children) => ended.extend(children),
+                GroupStimulus::Unfinished(children) if children.is_empty() => {}
+                GroupStimulus::Unfinished(children) if may_act => {
                     return Ok(Turn::busy(Some(GroupEffect::RunExpress(children))));
                 }
-                GroupNews::Unfinished(_) | GroupNews::NotStopping => return Ok(later()),
+                GroupStimulus::Unfinished(_) | GroupStimulus::NotStopping => return Ok(later()),
             }
         }
         if has_begun {
-            // Or a few slow children would keep the room of all the quick ones.
+            // Ended children's memory is released now, so that slow ones do not hold it all.
             if let Some(room) = room.as_mut().filter(|_| !ended.is_empty()) {
                 room.give_back(ended.iter().map(Child::memory_bytes).sum());
             }
@@ -119,33 +117,33 @@ impl EntityKind for Groups {
             Some(GroupEffect::Begin) => tasks.call(async move {
                 let children = this.unfinished_children(&group).await?;
                 if group.child.kind != Kind::Standard {
-                    return Ok(GroupNews::Unfinished(children));
+                    return Ok(GroupStimulus::Unfinished(children));
                 }
                 let ended =
                     try_join_all(children.iter().map(|child| this.launch(&group, &revision, child))).await?;
-                Ok(GroupNews::Ended(ended.into_iter().flatten().collect()))
+                Ok(GroupStimulus::Ended(ended.into_iter().flatten().collect()))
             }),
             Some(GroupEffect::RunExpress(children)) => {
-                for (child, (this, group, revision)) in
-                    children.into_iter().zip(std::iter::repeat_with(shared))
-                {
+                for child in children {
+                    let (this, group, revision) = shared();
                     tasks.call(async move {
-                        Ok(GroupNews::Ended(Vec::from_iter(this.launch(&group, &revision, &child).await?)))
+                        let ended = this.launch(&group, &revision, &child).await?;
+                        Ok(GroupStimulus::Ended(Vec::from_iter(ended)))
                     });
                 }
             }
             Some(GroupEffect::AbortIfStopping) => tasks.spawn(async move {
                 if this.rosters.map_run(group.run).await?.is_none_or(|run| run.phase() != Phase::Stopping) {
-                    return Ok(GroupNews::NotStopping);
+                    return Ok(GroupStimulus::NotStopping);
                 }
                 let (children, now) = (this.unfinished_children(&group).await?, this.clock.now());
-                Ok(GroupNews::Ended(children.iter().map(|child| group.aborted(child, now)).collect()))
+                Ok(GroupStimulus::Ended(children.iter().map(|child| group.aborted(child, now)).collect()))
             }),
         }
     }
 
-    fn outcome_bytes(news: &GroupNews) -> usize {
-        let GroupNews::Ended(children) = news else { return 0 };
+    fn outcome_bytes(stimulus: &GroupStimulus) -> usize {
+        let GroupStimulus::Ended(children) = stimulus else { return 0 };
         children.iter().map(Child::payload_bytes).sum()
     }
 }

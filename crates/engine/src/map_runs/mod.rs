@@ -19,13 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use self::groups::Groups;
 pub use self::reading::items_of_text;
-use crate::catalog::Catalog;
-use crate::cluster::Cluster;
-use crate::executions::{Turns, tell};
-use crate::records::Records;
-use crate::roles::Roles;
-use crate::rosters::{GROUP_TAG, RUN_TAG, Rosters, to_member};
-use crate::{ApiError, Result, Targets};
+use crate::executions::tell;
+use crate::rosters::{GROUP_TAG, RUN_TAG, to_member};
+use crate::{ApiError, Catalog, Cluster, Records, Result, Roles, Rosters, Targets, Turns};
 
 /// A worker claims all that is due, so groups fall due one after another, and the least busy worker wins.
 const GROUP_SPACING_MS: i64 = 3;
@@ -54,7 +50,7 @@ pub struct RunState {
 }
 
 #[derive(Clone)]
-pub enum RunNews {
+pub enum RunStimulus {
     Message(Message),
     Answer(Answer),
 }
@@ -65,13 +61,13 @@ pub struct RunWork(Option<(Answers, AbortOnDropHandle<Option<()>>)>);
 
 type Answers = mpsc::Receiver<Result<Answer>>;
 
-impl Running<RunNews> for RunWork {
-    async fn next(&mut self) -> Result<Option<RunNews>, Error> {
+impl Running<RunStimulus> for RunWork {
+    async fn next(&mut self) -> Result<Option<RunStimulus>, Error> {
         let Some((answers, _)) = &mut self.0 else { return std::future::pending().await };
         let panicked = || Err(ApiError::internal("a Map Run's reader or writer panicked"));
         let answer = answers.recv().await.unwrap_or_else(panicked);
         self.0.take_if(|_| !matches!(&answer, Ok(Answer::Items(Ok(page))) if !page.is_last));
-        Ok(Some(RunNews::Answer(answer?)))
+        Ok(Some(RunStimulus::Answer(answer?)))
     }
 
     fn is_calling(&self) -> bool {
@@ -83,7 +79,7 @@ impl EntityKind for MapRuns {
     const NAME: &'static str = RUN_TAG;
     const TITLE: &'static str = "a Map Run's work";
     type State = RunState;
-    type Stimulus = RunNews;
+    type Stimulus = RunStimulus;
     /// Whether the run was still open.
     type Verdict = bool;
     type Effects = Option<Request>;
@@ -94,10 +90,11 @@ impl EntityKind for MapRuns {
     }
 
     /// Rehearses the turn on a copy to learn which children it needs, so that they cost no commit of their own.
-    async fn prepare(&self, state: &mut RunState, news: &[RunNews]) -> Result<(), Error> {
+    async fn prepare(&self, state: &mut RunState, stimuli: &[RunStimulus]) -> Result<(), Error> {
         let mut run = state.run.clone();
-        receive(&mut run, news.to_vec());
-        let step = stepwell_map_run::Turn::default().advance(&mut run, None, self.clock.now(), &|_| None);
+        receive(&mut run, stimuli.to_vec());
+        let held_until = |child: &Start| self.roles.awaits_role(child, None).then_some(i64::MAX);
+        let step = stepwell_map_run::Turn::default().advance(&mut run, None, self.clock.now(), &held_until);
         if let Step::Ask(Request::Children(selection)) = step {
             state.page =
                 Some((selection.clone(), self.rosters.children(run.plan.id, &selection, false).await?));
@@ -109,11 +106,11 @@ impl EntityKind for MapRuns {
         &self,
         state: &mut RunState,
         work: &mut RunWork,
-        news: Vec<RunNews>,
+        stimuli: Vec<RunStimulus>,
         Moment { id, now, may_act, .. }: Moment,
     ) -> Result<Turn<Self>, Error> {
         let (run, mut page) = (&mut *state.run, state.page.take());
-        let (phase_before, (verdicts, mut outcome)) = (run.phase(), receive(run, news));
+        let (phase_before, (verdicts, mut outcome)) = (run.phase(), receive(run, stimuli));
         let held_until = |child: &Start| {
             self.roles.awaits_role(child, None).then(|| self.entropy.retry_at(child.started_at, now))
         };
@@ -178,14 +175,11 @@ impl EntityKind for MapRuns {
         let Some(request) = request else { return };
         let (this, run, (sender, answers)) = (Arc::clone(self), state.run.clone(), mpsc::channel(1));
         let task = self.lifecycle.spawn(async move {
+            let deleted = |is_complete| Answer::Deleted { is_complete };
             let last = match request {
                 Request::Items { .. } => this.read_items(&run.plan, &sender).await,
                 Request::Results => this.write_results(&run).await.map(Answer::Results),
-                Request::Delete => this
-                    .rosters
-                    .delete_some(&run.plan)
-                    .await
-                    .map(|is_complete| Answer::Deleted { is_complete }),
+                Request::Delete => this.rosters.delete_some(&run.plan).await.map(deleted),
                 Request::Children(wanted) => {
                     this.rosters.children(run.plan.id, &wanted, false).await.map(Answer::Children)
                 }
@@ -197,14 +191,14 @@ impl EntityKind for MapRuns {
 
     fn read_message(_: &RunState, body: &[u8]) -> Result<Received<Self>, Error> {
         Ok(match from_bytes(body)? {
-            update @ Message::Update(_) => Received::Asked(RunNews::Message(update)),
-            other => Received::Told(RunNews::Message(other)),
+            update @ Message::Update(_) => Received::Asked(RunStimulus::Message(update)),
+            other => Received::Told(RunStimulus::Message(other)),
         })
     }
 
-    /// A turn takes one answer.
-    fn outcome_bytes(news: &RunNews) -> usize {
-        if let RunNews::Answer(_) = news { u32::MAX as usize } else { 0 }
+    /// The largest size, so that the runtime gives each turn at most one answer.
+    fn outcome_bytes(stimulus: &RunStimulus) -> usize {
+        if let RunStimulus::Answer(_) = stimulus { u32::MAX as usize } else { 0 }
     }
 
     /// A node of format 1 notes its progress in the run, and leaves the row's count as it is.
@@ -214,12 +208,12 @@ impl EntityKind for MapRuns {
 }
 
 /// Gives the messages' verdicts, and the answer if there is one. Messages come first.
-fn receive(run: &mut Run, news: Vec<RunNews>) -> (Vec<bool>, Option<Answer>) {
+fn receive(run: &mut Run, stimuli: Vec<RunStimulus>) -> (Vec<bool>, Option<Answer>) {
     let (mut verdicts, mut answer) = (Vec::new(), None);
-    for news in news {
-        match news {
-            RunNews::Message(message) => verdicts.push(run.receive(message).unwrap_or_default()),
-            RunNews::Answer(given) => answer = Some(given),
+    for stimulus in stimuli {
+        match stimulus {
+            RunStimulus::Message(message) => verdicts.push(run.receive(message).unwrap_or_default()),
+            RunStimulus::Answer(given) => answer = Some(given),
         }
     }
     (verdicts, answer)

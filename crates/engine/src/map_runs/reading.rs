@@ -17,18 +17,15 @@ type Batches = BoxStream<'static, Result<Vec<Item>, Failure>>;
 
 impl MapRuns {
     /// Sends every page but the last, which it returns.
-    pub(super) async fn read_items(
-        &self,
-        plan: &Plan,
-        pages: &mpsc::Sender<Result<Answer>>,
-    ) -> Result<Answer> {
+    pub async fn read_items(&self, plan: &Plan, pages: &mpsc::Sender<Result<Answer>>) -> Result<Answer> {
         let parent = self.records.read_execution(plan.parent).await?;
         let feed = parent.and_then(|parent| Feed::new(parent, plan.frame, plan.id, self.cluster.limits()));
         let Some(feed) = feed else { return Ok(Answer::ParentGone) };
         let revision = self.catalog.revision(plan.child.revision).await?;
         let buckets = RunBuckets::new(&self.access, &*self.targets, plan);
         let last: Result<Page, Failure> = async {
-            let mut source = items(feed.source()?, buckets, &revision.machine, &plan.state).await?;
+            let mut source =
+                items(feed.source()?, buckets, item_reader(&revision.machine, &plan.state)).await?;
             let mut reader = Reader::new(feed);
             while let Some(items) = source.try_next().await? {
                 for item in &items {
@@ -47,19 +44,14 @@ impl MapRuns {
     }
 }
 
-async fn items(
-    source: Source,
-    buckets: RunBuckets,
-    machine: &Machine,
-    state: &str,
-) -> Result<Batches, Failure> {
+async fn items(source: Source, buckets: RunBuckets, reader: Option<&ItemReader>) -> Result<Batches, Failure> {
     let (parameters, max_items) = match source {
         Source::State(items) => return Ok(stream::iter([Ok(items)]).boxed()),
         Source::Reader { parameters, max_items } => (parameters, max_items),
     };
     let readable = Arc::clone(&buckets.buckets);
     let failed = move |problem: String| buckets.failure(ITEM_READER_FAILED, problem);
-    let reader = item_reader(machine, state).ok_or_else(|| failed("The state has no ItemReader.".into()))?;
+    let reader = reader.ok_or_else(|| failed("The state has no ItemReader.".into()))?;
     let items = readable.read(reader, &parameters, max_items).await.map_err(&failed)?;
     let batches = stream::try_unfold(items, |mut items| async move {
         Ok(items.next_batch().await?.map(|batch| (for_interpreter(batch), items)))
@@ -72,10 +64,8 @@ fn item_reader<'a>(machine: &'a Machine, state: &str) -> Option<&'a ItemReader> 
 }
 
 fn for_interpreter(items: Vec<stepwell_objects::Item>) -> Vec<Item> {
-    items
-        .into_iter()
-        .map(|stepwell_objects::Item { value, key, source }| Item { value, key, source })
-        .collect()
+    let convert = |stepwell_objects::Item { value, key, source }| Item { value, key, source };
+    items.into_iter().map(convert).collect()
 }
 
 /// What the `ItemReader` of the state called `state` would make of a file, for TestState.

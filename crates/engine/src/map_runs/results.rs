@@ -32,7 +32,7 @@ impl MapRuns {
         }
     }
 
-    /// The outermost error is the bucket's.
+    /// The errors, outermost first, are the bucket's, the database's and the run's.
     async fn write_files(
         &self,
         run: &Run,
@@ -56,9 +56,8 @@ impl MapRuns {
         }
         let mut files: [Vec<ResultFile>; 3] = Default::default();
         for (series, files) in series.into_iter().zip(&mut files) {
-            files.extend(
-                series.finish().await?.into_iter().map(|file| ResultFile { key: file.key, size: file.size }),
-            );
+            let written = series.finish().await?.into_iter();
+            files.extend(written.map(|file| ResultFile { key: file.key, size: file.size }));
         }
         let key =
             destination.write(MANIFEST, export.manifest(&destination.bucket_name, files).into()).await?;

@@ -15,11 +15,10 @@ use uuid::Uuid;
 pub use self::steward::Stewardship;
 pub use self::survey::QueueFigures;
 use self::survey::{Survey, Surveyor};
-use crate::catalog::{ActivityDocument, Catalog, Document, Stored};
-use crate::cluster::{Cluster, NodeDescription};
-use crate::queues::{Traffic, TrafficReport};
-use crate::reporting::Breakdown;
-use crate::{Result, Targets};
+use crate::catalog::{ActivityDocument, Document, Stored};
+use crate::cluster::NodeDescription;
+use crate::queues::TrafficReport;
+use crate::{Breakdown, Catalog, Cluster, Result, Targets, Traffic};
 
 pub const REPORT_LIFE_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -121,12 +120,12 @@ impl Nodes {
 
     /// `written` is what the last report said, and when.
     pub async fn renew_report(&self, written: &mut Option<(NodeId, TrafficReport, Instant)>) -> Result<()> {
-        let report = self.own_report(false);
+        let (name, report) = (self.process.to_string(), self.own_report(false));
         let is_current = written.as_ref().is_some_and(|(node, traffic, at)| {
             (*node, traffic) == (report.node, &report.traffic)
                 && at.elapsed() + REPORT_INTERVAL < self.lease.period
         });
-        let outcome = if is_current { Ok(()) } else { self.write_report(&report).await };
+        let outcome = if is_current { Ok(()) } else { self.catalog.overwrite(&name, &report).await };
         if !is_current && outcome.is_ok() {
             *written = Some((report.node, report.traffic, Instant::now()));
         }
@@ -135,18 +134,7 @@ impl Nodes {
     }
 
     pub async fn report_now(&self, has_stopped: bool) -> Result<()> {
-        self.write_report(&self.own_report(has_stopped)).await
-    }
-
-    async fn write_report(&self, report: &NodeReport) -> Result<()> {
-        let name = self.process.to_string();
-        loop {
-            let replaces =
-                self.store.resource(NodeReport::KIND, &name).await?.map(|stored| stored.generation);
-            if self.catalog.put_uncached(&name, replaces, report).await? {
-                return Ok(());
-            }
-        }
+        self.catalog.overwrite(&self.process.to_string(), &self.own_report(has_stopped)).await
     }
 
     fn own_report(&self, has_stopped: bool) -> NodeReport {

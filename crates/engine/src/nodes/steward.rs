@@ -67,10 +67,8 @@ impl Nodes {
             _ = (self.remove_old_reports().await, self.store.sweep_insights(self.clock.now()).await);
         }
         let queues = survey.iter().flatten().flat_map(|survey| &survey.queues);
-        self.breakdown.show_queues(
-            queues.map(|(queue, figures)| (queue.clone(), figures.load)).collect(),
-            self.clock.now(),
-        );
+        let loads = queues.map(|(queue, figures)| (queue.clone(), figures.load));
+        self.breakdown.show_queues(loads.collect(), self.clock.now());
         *cost = began_at.elapsed();
         survey.map(drop)
     }

@@ -64,9 +64,7 @@ impl Survey {
     ) -> Result<Self, StoreError> {
         let unclaimed = store.backlog(now, COUNT_MAX).await?;
         let mut survey = Self {
-            queues: activities
-                .map(|name| (QueueId(QueueKind::Activity, name), QueueFigures::default()))
-                .collect(),
+            queues: activities.map(|name| (QueueId(QueueKind::Activity, name), Default::default())).collect(),
             backlog: Load { waiting: unclaimed.due, running: 0, since: unclaimed.oldest_due_at },
             is_partial: unclaimed.due >= COUNT_MAX,
             unclaimed,

@@ -11,14 +11,15 @@ use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Footprints, Lifecycle};
 use stepwell_store::{OfferedActivity, Store};
+use tokio::time::Instant;
 
+use super::reservations::ActivityQueue;
 use super::{settings, tags};
-use crate::catalog::{ActivityDocument, Catalog, Stored, Tags};
-use crate::cluster::Cluster;
-use crate::executions::Executions;
-use crate::queues::{Arrivals, Traffic};
-use crate::records::Records;
-use crate::{ApiError, ErrorKind, Identity, Result, check_name};
+use crate::catalog::{ActivityDocument, Stored, Tags, convert};
+use crate::{
+    ApiError, Arrivals, Caller, Catalog, Cluster, ErrorKind, Executions, Identity, Records, Result, Traffic,
+    check_name,
+};
 
 const LONG_POLL: Duration = Duration::from_secs(60);
 
@@ -75,7 +76,7 @@ impl Activities {
             activity_arn: request.activity_arn,
             name: activity.name.clone(),
             creation_date: Some(timestamp(activity.created_at)),
-            encryption_configuration: Some(settings::wire_encryption(&activity.encryption)),
+            encryption_configuration: convert(&activity.encryption)?,
         })
     }
 
@@ -84,7 +85,8 @@ impl Activities {
         request: GetActivityTaskRequest,
     ) -> Result<GetActivityTaskResponse> {
         let activity = self.activity(&request.activity_arn).await?;
-        let task = self.take_activity_task(&activity.name, request.worker_name, LONG_POLL).await?;
+        let queue = ActivityQueue::new(self, &activity.name, request.worker_name, Caller::current());
+        let task = queue.next_task(Instant::now() + LONG_POLL).await?;
         let (task_token, input) = task.map(|(token, input)| (token.to_string(), input.text().into())).unzip();
         Ok(GetActivityTaskResponse { task_token, input })
     }

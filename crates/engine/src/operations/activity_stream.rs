@@ -5,9 +5,10 @@
 //! limits below. A worker that floods or never reads is therefore held back by its own connection.
 
 use std::collections::BTreeMap;
-use std::future::pending;
+
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use futures_util::stream::{self, BoxStream, FuturesUnordered, StreamExt};
 use stepwell_proto::limits::Limited;
 use stepwell_proto::proto::activity_report::News;
@@ -35,7 +36,7 @@ type Spawned<T> = FuturesUnordered<JoinHandle<Option<T>>>;
 struct Session {
     activities: Arc<Activities>,
     requests: BoxStream<'static, Result<ServeActivityRequest>>,
-    principal: Option<Arc<str>>,
+    caller: Caller,
     queue: Option<Arc<ActivityQueue>>,
     credits: usize,
     /// Set by a lapse. A frozen worker with credits left would reserve the same task again and again.
@@ -59,7 +60,7 @@ impl Activities {
         let session = Session {
             activities: self.clone(),
             requests,
-            principal: Caller::current().principal,
+            caller: Caller::current(),
             queue: None,
             credits: 0,
             is_silent: false,
@@ -72,10 +73,8 @@ impl Activities {
             ending: None,
         };
         let responses = stream::try_unfold(session, |mut session| async move {
-            Ok(session
-                .next()
-                .await?
-                .map(|message| (ServeActivityResponse { message: Some(message) }, session)))
+            let message = session.next().await?;
+            Ok(message.is_some().then_some((ServeActivityResponse { message }, session)))
         });
         responses.boxed()
     }
@@ -83,15 +82,11 @@ impl Activities {
     async fn receive_report(self: Arc<Self>, report: proto::ActivityReport) -> Response {
         let limit = self.cluster.limits().payload_bytes;
         let answered = async {
-            match report
-                .news
-                .ok_or_else(|| ApiError::validation("A report needs a heartbeat, a success or a failure"))?
-            {
-                News::Heartbeat(request) => {
-                    self.send_task_heartbeat(checked(request, limit)?).await.map(drop)
-                }
-                News::Success(request) => self.send_task_success(checked(request, limit)?).await.map(drop),
-                News::Failure(request) => self.send_task_failure(checked(request, limit)?).await.map(drop),
+            match report.news {
+                Some(News::Heartbeat(it)) => self.send_task_heartbeat(checked(it, limit)?).await.map(drop),
+                Some(News::Success(it)) => self.send_task_success(checked(it, limit)?).await.map(drop),
+                Some(News::Failure(it)) => self.send_task_failure(checked(it, limit)?).await.map(drop),
+                None => refuse!("A report needs a heartbeat, a success or a failure"),
             }
         };
         let error = answered.await.err();
@@ -130,8 +125,8 @@ impl Session {
             () = self.activities.lifecycle.draining.cancelled() => Err(stopping()),
             Some(answer) = self.answers.next() => outcome(answer).map(Some),
             Some(found) = self.searches.next() => Ok(self.offer(outcome(found)??)),
-            () = if_any(lapse) => Ok(self.withdraw_oldest()),
-            () = if_any(arrival) => {
+            Some(()) = OptionFuture::from(lapse) => Ok(self.withdraw_oldest()),
+            Some(()) = OptionFuture::from(arrival) => {
                 self.searches_wanted = 1;
                 Ok(None)
             }
@@ -183,24 +178,20 @@ impl Session {
             (Some(Request::Subscription(subscription)), None) => {
                 subscription.check_limits()?;
                 let activity = self.activities.activity(&subscription.activity_arn).await?;
-                let (worker_name, principal) = (subscription.worker_name, self.principal.clone());
-                self.queue = Some(self.activities.activity_queue(&activity.name, worker_name, principal));
+                let (worker_name, caller) = (subscription.worker_name, self.caller.clone());
+                self.queue = Some(ActivityQueue::new(&self.activities, &activity.name, worker_name, caller));
                 return Ok(Some(Response::Subscribed(proto::ActivitySubscribed {})));
             }
-            (Some(Request::Subscription(_)), Some(_)) => {
-                return Err(ApiError::validation("The stream has a subscription already"));
-            }
+            (Some(Request::Subscription(_)), Some(_)) => refuse!("The stream has a subscription already"),
             (Some(Request::Grant(grant)), Some(_)) => {
                 grant.check_limits()?;
                 self.credits = self.credits.saturating_add(grant.credits.try_into().unwrap_or_default());
                 self.is_silent = false;
             }
-            (Some(Request::Grant(_)), None) => {
-                return Err(ApiError::validation("Subscribe before any grant"));
-            }
+            (Some(Request::Grant(_)), None) => refuse!("Subscribe before any grant"),
             (Some(Request::Acceptance(proto::ActivityAcceptance { offer_id })), _) => {
                 if !(1..=self.last_offer_id).contains(&offer_id) {
-                    return Err(ApiError::validation(format!("No offer has had the id {offer_id}")));
+                    refuse!("No offer has had the id {offer_id}");
                 }
                 if let Some(reservation) = self.offers.remove(&offer_id) {
                     let limit = self.activities.cluster.limits().payload_bytes;
@@ -211,7 +202,7 @@ impl Session {
                 self.answers
                     .push(self.activities.lifecycle.spawn(self.activities.clone().receive_report(report)));
             }
-            (None, _) => return Err(ApiError::validation("The message is empty, or of an unknown kind")),
+            (None, _) => refuse!("The message is empty, or of an unknown kind"),
         }
         Ok(None)
     }
@@ -245,11 +236,4 @@ fn outcome<T>(task: Result<Option<T>, tokio::task::JoinError>) -> Result<T> {
 
 fn stopping() -> ApiError {
     ApiError::new(ErrorKind::ServiceUnavailable, "This node is stopping. Its tasks' tokens work on any other")
-}
-
-async fn if_any(event: Option<impl Future<Output = ()>>) {
-    match event {
-        Some(event) => event.await,
-        None => pending().await,
-    }
 }

@@ -10,6 +10,8 @@ use crate::catalog::{Alias, MachineDocument, Route};
 use crate::identity::is_digits;
 use crate::{ApiError, ErrorKind, MachineArn, Qualifier, Result};
 
+type RoutingItem = RoutingConfigurationListItem;
+
 const ALIASES_MAX: usize = 100;
 
 impl Machines {
@@ -42,11 +44,8 @@ impl Machines {
             machine.aliases.push(Alias { name, description, routes, created_at, updated_at: created_at });
             Ok(created_at)
         });
-        let created_at = created_at.await?.ok_or_else(|| not_found(&arn))?;
-        Ok(CreateStateMachineAliasResponse {
-            state_machine_alias_arn: arn,
-            creation_date: Some(timestamp(created_at)),
-        })
+        let creation_date = Some(timestamp(created_at.await?.ok_or_else(|| not_found(&arn))?));
+        Ok(CreateStateMachineAliasResponse { state_machine_alias_arn: arn, creation_date })
     }
 
     pub async fn update_state_machine_alias(
@@ -109,7 +108,7 @@ impl Machines {
         let (machine_name, name) = self.parse_alias(arn)?;
         let machine = self.catalog.document::<MachineDocument>(machine_name).await?;
         let alias = machine.as_ref().and_then(|machine| machine.alias(name)).ok_or_else(|| not_found(arn))?;
-        let routing = alias.routes.iter().map(|route| RoutingConfigurationListItem {
+        let routing = alias.routes.iter().map(|route| RoutingItem {
             state_machine_version_arn: self.identity.qualified_arn(machine_name, route.version),
             weight: route.weight,
         });
@@ -157,16 +156,14 @@ impl Machines {
     }
 
     /// The name of the machine that a routing configuration is for, and its routes.
-    fn read_routing<'a>(&self, routing: &'a [RoutingConfigurationListItem]) -> Result<(&'a str, Vec<Route>)> {
-        let read = |item: &'a RoutingConfigurationListItem| match self
-            .identity
-            .parse_machine(&item.state_machine_version_arn)?
-        {
-            MachineArn { name, qualifier: Some(Qualifier::Version(version)) } => {
-                Ok((name, Route { version, weight: item.weight }))
-            }
-            _ => Err(bad_versions("state machine version ARNs", routing)),
-        };
+    fn read_routing<'a>(&self, routing: &'a [RoutingItem]) -> Result<(&'a str, Vec<Route>)> {
+        let read =
+            |item: &'a RoutingItem| match self.identity.parse_machine(&item.state_machine_version_arn)? {
+                MachineArn { name, qualifier: Some(Qualifier::Version(version)) } => {
+                    Ok((name, Route { version, weight: item.weight }))
+                }
+                _ => Err(bad_versions("state machine version ARNs", routing)),
+            };
         let (name, routes) = match routing {
             [] => return Err(bad_length("greater than or equal to 1", routing)),
             [only] => read(only).map(|(name, route)| (name, vec![route]))?,
@@ -196,18 +193,14 @@ fn check_alias_name(name: &str) -> Result<(), Violations> {
 
 fn check_unchanged(alias: &Alias, expected_update_date: Option<Timestamp>) -> Result<()> {
     if expected_update_date.is_some_and(|expected| expected != timestamp(alias.updated_at)) {
-        let message = format!("The alias '{}' has changed since it was read.", alias.name);
-        return Err(ApiError::new(ErrorKind::ConflictException, message));
+        refuse!(ConflictException, "The alias '{}' has changed since it was read.", alias.name);
     }
     Ok(())
 }
 
 fn check_versions_exist(machine: &MachineDocument, routes: &[Route], arn: &str) -> Result<()> {
-    if routes.iter().all(|route| machine.versions.contains_key(&route.version)) {
-        Ok(())
-    } else {
-        Err(not_found(arn))
-    }
+    let do_exist = routes.iter().all(|route| machine.versions.contains_key(&route.version));
+    if do_exist { Ok(()) } else { Err(not_found(arn)) }
 }
 
 fn not_found(arn: &str) -> ApiError {
@@ -215,18 +208,18 @@ fn not_found(arn: &str) -> ApiError {
     ApiError::new(ErrorKind::ResourceNotFound, message).with_resource_name(arn)
 }
 
-fn bad_length(bound: &str, routing: &[RoutingConfigurationListItem]) -> ApiError {
-    let items = list(routing, |RoutingConfigurationListItem { state_machine_version_arn: arn, weight }| {
+fn bad_length(bound: &str, routing: &[RoutingItem]) -> ApiError {
+    let items = list(routing, |RoutingItem { state_machine_version_arn: arn, weight }| {
         format!("RoutingConfigurationListItem(stateMachineVersionArn={arn}, weight={weight})")
     });
     Violations::of("routingConfiguration", items, &format!("Member must have length {bound}")).into()
 }
 
-fn foreign_versions(routing: &[RoutingConfigurationListItem]) -> ApiError {
+fn foreign_versions(routing: &[RoutingItem]) -> ApiError {
     bad_versions("versions of the same state machine as the alias", routing)
 }
 
-fn bad_versions(expected: &str, routing: &[RoutingConfigurationListItem]) -> ApiError {
+fn bad_versions(expected: &str, routing: &[RoutingItem]) -> ApiError {
     let arns = list(routing, |item| item.state_machine_version_arn.clone());
     bad_routing(&format!("Routing configuration must contain {expected}"), &arns)
 }
@@ -235,9 +228,6 @@ fn bad_routing(rule: &str, received: &str) -> ApiError {
     ApiError::validation(format!("{rule}. Received: {received}")).with_reason("INVALID_ROUTING_CONFIGURATION")
 }
 
-fn list(
-    routing: &[RoutingConfigurationListItem],
-    show: impl Fn(&RoutingConfigurationListItem) -> String,
-) -> String {
+fn list(routing: &[RoutingItem], show: impl Fn(&RoutingItem) -> String) -> String {
     format!("[{}]", routing.iter().map(show).collect::<Vec<_>>().join(", "))
 }

@@ -9,13 +9,12 @@ use stepwell_runtime::Clock;
 use stepwell_store::Store;
 
 use super::activities::Activities;
-use super::queues::wire_queue;
-use crate::catalog::Catalog;
-use crate::cluster::{Cluster, ClusterSettings};
-use crate::nodes::{NodeReport, Nodes};
-use crate::reporting::Outbox;
-use crate::roles::Roles;
-use crate::{ApiError, Caller, Identity, Result};
+use crate::caller::viewer_may;
+use crate::catalog::{ActivityDocument, MachineDocument, Tags};
+use crate::cluster::ClusterSettings;
+use crate::nodes::{NodeReport, QueueFigures};
+use crate::queues::{QueueId, QueueKind, Use};
+use crate::{ApiError, Caller, Catalog, Cluster, Identity, Nodes, Outbox, Result, Roles};
 
 const LOST_NODES_MAX: usize = 100;
 
@@ -75,7 +74,7 @@ impl Overview {
         request: UpdateClusterSettingsRequest,
     ) -> Result<UpdateClusterSettingsResponse> {
         if request.retention_days.is_some_and(|days| !days.is_finite()) {
-            return Err(ApiError::validation("retentionDays must be a number"));
+            refuse!("retentionDays must be a number");
         }
         let settings = self.cluster.change_settings(|settings| {
             let payload_bytes = request.max_payload_bytes.map(|bytes| bytes.unsigned_abs() as usize);
@@ -88,8 +87,37 @@ impl Overview {
         Ok(UpdateClusterSettingsResponse { settings: Some(describe(&settings.await?)) })
     }
 
+    pub async fn list_queues(&self, request: ListQueuesRequest) -> Result<ListQueuesResponse> {
+        let survey = self.nodes.survey().await?;
+        let shows_all = !request.only_visible() || viewer_may("states:DescribeCluster", "*", &Tags::new());
+        let mut queues = Vec::new();
+        for (queue, figures) in &survey.queues {
+            if shows_all || self.viewer_may_describe(queue).await? {
+                queues.push(wire_queue((queue, figures)));
+            }
+        }
+        Ok(ListQueuesResponse { queues, is_partial: survey.is_partial })
+    }
+
+    async fn viewer_may_describe(&self, QueueId(kind, name): &QueueId) -> Result<bool> {
+        let identity = &self.identity;
+        Ok(match kind {
+            QueueKind::Activity => {
+                self.catalog.cached::<ActivityDocument>(name).await?.is_some_and(|activity| {
+                    viewer_may("states:DescribeActivity", &identity.activity_arn(name), &activity.tags)
+                })
+            }
+            QueueKind::Machine => {
+                self.catalog.cached::<MachineDocument>(name).await?.is_some_and(|machine| {
+                    viewer_may("states:DescribeStateMachine", &identity.machine_arn(name), &machine.tags)
+                })
+            }
+            QueueKind::Function | QueueKind::Service => false,
+        })
+    }
+
     pub async fn describe_caller(&self, _: DescribeCallerRequest) -> Result<DescribeCallerResponse> {
-        Ok(DescribeCallerResponse { name: Caller::current().principal.map(|name| name.to_string()) })
+        Ok(DescribeCallerResponse { name: Caller::name() })
     }
 
     /// What an operator should mend, in the sentences that `stepwell status` shows. The gravest come first.
@@ -120,5 +148,27 @@ fn lost_node(NodeReport { node, description, started_at, written_at, .. }: &Node
         version: description.version.clone(),
         start_date: Some(timestamp(*started_at)),
         last_seen_date: Some(timestamp(*written_at)),
+    }
+}
+
+fn wire_queue((QueueId(kind, name), QueueFigures { load, last_use }): (&QueueId, &QueueFigures)) -> Queue {
+    let kind = match kind {
+        QueueKind::Activity => proto::QueueKind::Activity,
+        QueueKind::Function => proto::QueueKind::Function,
+        QueueKind::Service => proto::QueueKind::Service,
+        QueueKind::Machine => proto::QueueKind::Machine,
+    };
+    Queue {
+        kind: kind.into(),
+        name: name.clone(),
+        waiting: load.waiting.try_into().unwrap_or(i32::MAX),
+        running: load.running.try_into().unwrap_or(i32::MAX),
+        waiting_since: load.since.map(timestamp),
+        last_use: last_use.clone().map(|(node_name, Use { at, worker_name, principal })| QueueUse {
+            date: Some(timestamp(at)),
+            node_name,
+            worker_name,
+            principal: principal.map(|name| name.to_string()),
+        }),
     }
 }

@@ -1,7 +1,10 @@
 //! Checking a definition, to store it or only to report on it.
 
-use stepwell_asl::{Diagnostic, Severity, compile_checked};
+use std::collections::BTreeMap;
+
+use stepwell_asl::{Diagnostic, Format, Severity, compile_checked};
 use stepwell_integrations::ServiceRules;
+use stepwell_lint::Rule;
 use stepwell_proto::proto::{self, *};
 
 use super::machines::Machines;
@@ -29,6 +32,13 @@ impl Machines {
         })
     }
 
+    /// What an editor shows: the compiler's errors and the lint's warnings.
+    pub async fn check_definition(&self, request: CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
+        let mut response = Err(ApiError::internal("the check could not be started"));
+        self.heavy_work.run(&mut || response = check(&request));
+        response
+    }
+
     /// Refuses to store a definition that is invalid, that has a role with no table, or that some node of
     /// the cluster could not run.
     pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<()> {
@@ -45,22 +55,63 @@ impl Machines {
 
 pub(super) fn invalid_definition(diagnostics: &[Diagnostic]) -> ApiError {
     let errors = diagnostics.iter().filter(|found| is_error(found)).take(DIAGNOSTICS_MAX);
-    ApiError::about(
-        ErrorKind::InvalidDefinition,
-        errors.map(Diagnostic::to_string).collect::<Vec<_>>().join(", "),
-    )
+    let errors: Vec<_> = errors.map(Diagnostic::to_string).collect();
+    ApiError::about(ErrorKind::InvalidDefinition, errors.join(", "))
 }
 
 fn is_error(diagnostic: &Diagnostic) -> bool {
     diagnostic.severity == Severity::Error
 }
 
+fn severity_of(diagnostic: &Diagnostic) -> i32 {
+    if is_error(diagnostic) { proto::Severity::Error } else { proto::Severity::Warning }.into()
+}
+
 fn describe(diagnostic: Diagnostic) -> proto::Diagnostic {
     proto::Diagnostic {
-        severity: if is_error(&diagnostic) { proto::Severity::Error } else { proto::Severity::Warning }
-            .into(),
+        severity: severity_of(&diagnostic),
         code: diagnostic.code.into(),
         message: diagnostic.message,
         location: diagnostic.location,
     }
+}
+
+fn check(request: &CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
+    let allowed: Result<Vec<Rule>, _> = request.allow.iter().map(|name| name.parse()).collect();
+    let allowed = allowed.map_err(|unknown| ApiError::validation(unknown.to_string()))?;
+    let (text, format) = (&request.definition, if request.is_yaml { Format::Yaml } else { Format::Json });
+    let machine_type = machine_type(request.r#type() == StateMachineType::Express);
+    let checked = stepwell_lint::check(text, format, machine_type, &ServiceRules, &allowed);
+    let offsets = utf16_offsets(text, &checked.diagnostics);
+    let finding = |diagnostic: Diagnostic| {
+        let span = diagnostic.span.clone().unwrap_or_default();
+        let [start, end] = [span.start, span.end].map(|byte| offsets.get(&byte).copied().unwrap_or(0));
+
+        Finding {
+            severity: severity_of(&diagnostic),
+            code: diagnostic.code.into(),
+            message: diagnostic.message,
+            fix: diagnostic.help,
+            location: diagnostic.location,
+            start,
+            end,
+        }
+    };
+    Ok(CheckDefinitionResponse {
+        is_valid: checked.is_valid,
+        json_definition: stepwell_asl::to_json(text, format).ok(),
+        findings: checked.diagnostics.into_iter().map(finding).collect(),
+    })
+}
+
+/// The ends of every span, from bytes to UTF-16 code units, in one pass over the text.
+fn utf16_offsets(text: &str, diagnostics: &[Diagnostic]) -> BTreeMap<usize, i32> {
+    let spans = diagnostics.iter().filter_map(|diagnostic| diagnostic.span.as_ref());
+    let mut offsets: BTreeMap<_, _> = spans.flat_map(|span| [(span.start, 0), (span.end, 0)]).collect();
+    let (mut passed_bytes, mut passed_units) = (0, 0);
+    for (&byte, units) in &mut offsets {
+        passed_units += text.get(passed_bytes..byte).map_or(0, |part| part.encode_utf16().count());
+        (passed_bytes, *units) = (byte, passed_units as i32);
+    }
+    offsets
 }

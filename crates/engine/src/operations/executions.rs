@@ -2,25 +2,20 @@
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{SizeLimits, Standing, Start, Status};
+use stepwell_interpreter::{Standing, Start, Status};
 use stepwell_json::Payload;
 use stepwell_proto::limits::Violations;
 use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
-use stepwell_runtime::{Clock, Rows};
+use stepwell_runtime::Rows;
 use stepwell_store::Store;
 
 use super::activities::Activities;
-use crate::catalog::Catalog;
-use crate::cluster::Cluster;
-use crate::records::{Description, Records};
-use crate::roles::Roles;
-use crate::rosters::Rosters;
-use crate::{ApiError, ErrorKind, Identity, Result};
+use crate::records::Description;
+use crate::{ApiError, Catalog, Cluster, ErrorKind, Identity, Records, Result, Roles, Rosters};
 
 /// Executions and Map Runs, as callers see them.
 pub struct Descriptions {
-    pub clock: Arc<Clock>,
     pub identity: Arc<Identity>,
     pub rows: Arc<Rows>,
     pub store: Arc<dyn Store>,
@@ -37,16 +32,13 @@ impl Descriptions {
         &self,
         request: DescribeExecutionRequest,
     ) -> Result<DescribeExecutionResponse> {
-        if let Some(child) =
-            self.describe_express_child(&request.execution_arn, request.included_data()).await?
-        {
+        let (arn, included_data) = (&request.execution_arn, request.included_data());
+        if let Some(child) = self.describe_express_child(arn, included_data).await? {
             return Ok(child);
         }
-        let (_, Description { start, standing }) =
-            self.records.described_execution(&request.execution_arn).await?;
+        let Description { start, standing } = self.records.described_execution(arn).await?;
         let moved = start.as_of(&standing);
-        let mut described =
-            describe(&start, standing, request.included_data(), self.clock.now(), self.cluster.limits());
+        let mut described = describe(&start, standing, included_data, &self.cluster);
         if let Some(membership) = &start.membership
             && described.redrive_status() == RedriveStatus::RedrivableByMapRun
             && self.is_pending_redrive(membership).await?
@@ -74,14 +66,13 @@ pub(super) fn describe(
     start: &Start,
     standing: Standing,
     included_data: IncludedData,
-    now: i64,
-    limits: SizeLimits,
+    cluster: &Cluster,
 ) -> DescribeExecutionResponse {
     let moved = start.as_of(&standing);
     let start = moved.as_ref().unwrap_or(start);
     let included = included_data != IncludedData::MetadataOnly;
     let text = |payload: &Payload| included.then(|| payload.text().to_owned());
-    let refusal = standing.redrive_refusal(start, now, limits);
+    let refusal = standing.redrive_refusal(start, cluster.clock.now(), cluster.limits());
     let redrivable =
         start.membership.as_ref().map_or(RedriveStatus::Redrivable, |_| RedriveStatus::RedrivableByMapRun);
     let redrive_status = refusal.map_or(redrivable, |_| RedriveStatus::NotRedrivable);

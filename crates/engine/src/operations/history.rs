@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use prost::Message;
-use stepwell_interpreter::{Event, read_events};
+use stepwell_interpreter::{Event, Standing, read_events};
 use stepwell_proto::proto::*;
 use stepwell_runtime::{Hints, Lifecycle};
 use stepwell_store::Store;
 
 use super::paging::Page;
-use crate::catalog::Catalog;
-use crate::cluster::Cluster;
-use crate::executions::Turns;
-use crate::records::{Joiner, Records};
-use crate::{ApiError, Identity, Result};
+use crate::records::Joiner;
+use crate::{ApiError, Catalog, Cluster, Identity, Records, Result, Turns};
 
 /// A page ends once it passes this, which keeps it under the 4 MiB that gRPC clients take by default.
 pub(super) const PAGE_BYTES: usize = 3 << 20;
@@ -35,7 +32,7 @@ impl Histories {
         &self,
         request: GetExecutionHistoryRequest,
     ) -> Result<GetExecutionHistoryResponse> {
-        let (_, execution) = self.records.described_execution(&request.execution_arn).await?;
+        let execution = self.records.described_execution(&request.execution_arn).await?;
         let (start, backwards) = (&execution.start, request.reverse_order);
         let listing = format!("history of {}, backwards: {backwards}", start.id);
         let page = Page::<u32>::new(listing, request.max_results, request.next_token.as_deref())?;
@@ -72,8 +69,10 @@ impl Histories {
     }
 }
 
-pub(super) fn no_such_event(id: i64) -> ApiError {
-    ApiError::validation(format!("The execution has no event with the id {id}"))
+/// Refuses an id that the execution has not reached.
+pub(super) fn event_id(id: i64, standing: &Standing) -> Result<u32> {
+    let found = u32::try_from(id).ok().filter(|id| *id <= standing.event_count);
+    found.ok_or_else(|| ApiError::validation(format!("The execution has no event with the id {id}")))
 }
 
 pub(super) fn typed(event: &Event, include_execution_data: bool) -> Result<HistoryEvent> {

@@ -9,7 +9,7 @@ use stepwell_proto::proto::*;
 use tokio::time::Instant;
 
 use super::executions::wire_status;
-use super::history::{Histories, PAGE_BYTES, no_such_event, typed};
+use super::history::{Histories, PAGE_BYTES, event_id, typed};
 use crate::catalog::MachineDocument;
 use crate::error::no_such_execution;
 use crate::express_history::Keeping;
@@ -27,8 +27,7 @@ impl Histories {
         let start = self.await_logged_start(&request.execution_arn, deadline).await?;
         let mut watch = self.hints.watch(start.id);
         let mut standing = self.logged_standing(&start).await?;
-        let after = u32::try_from(request.after_event_id).ok().filter(|id| *id <= standing.event_count);
-        let after = after.ok_or_else(|| no_such_event(request.after_event_id))?;
+        let after = event_id(request.after_event_id, &standing)?;
         while standing.event_count == after && Instant::now() < deadline {
             self.hints.announce_following();
             let patience = POLL_INTERVAL.min(deadline - Instant::now());

@@ -100,14 +100,8 @@ fn of_state(name: &str, visits: &Tally) -> StateFigures {
 }
 
 fn wire_durations(durations: &Durations) -> Option<proto::Durations> {
-    let [p50_millis, p90_millis, p99_millis] =
-        [50, 90, 99].map(|percent| durations.percentile(percent).cast_signed());
+    let [p50_millis, p90_millis, p99_millis] = [50, 90, 99].map(|p| durations.percentile(p).cast_signed());
     let (max_millis, total_millis) = (durations.max_ms.cast_signed(), durations.total_ms.cast_signed());
-    (durations.count() > 0).then_some(proto::Durations {
-        p50_millis,
-        p90_millis,
-        p99_millis,
-        max_millis,
-        total_millis,
-    })
+    let wire = proto::Durations { p50_millis, p90_millis, p99_millis, max_millis, total_millis };
+    (durations.count() > 0).then_some(wire)
 }

@@ -9,9 +9,9 @@ use super::executions::{Descriptions, wire_status};
 use super::machines::{Machines, type_not_supported, type_of};
 use super::paging::Page;
 use crate::caller::viewer_may;
-use crate::catalog::{ActivityDocument, Catalog, Document, MachineDocument, Stored};
+use crate::catalog::{ActivityDocument, Document, MachineDocument, Stored};
 use crate::listing::{STATUSES, status_code, status_of};
-use crate::{ApiError, Identity, MachineArn, Qualifier, Result};
+use crate::{ApiError, Catalog, Identity, MachineArn, Qualifier, Result};
 
 /// Once a list has passed over what its caller may not see, it reads on in steps of this many.
 const SIFTED_PER_READ: u32 = 1000;

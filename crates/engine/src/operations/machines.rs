@@ -8,15 +8,13 @@ use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Entropy};
 
 use super::{settings, tags, versions};
-use crate::catalog::{Catalog, MachineDocument, NewRevision, Revision, RevisionDocument, Tags, Tracing};
-use crate::cluster::Cluster;
+use crate::catalog::{MachineDocument, Revision, RevisionDocument, Tags, Tracing, convert};
 use crate::error::no_such_machine;
-use crate::executions::HeavyWork;
-use crate::records::{Description, Records};
-use crate::removal::Removal;
-use crate::reporting::Logs;
-use crate::roles::Roles;
-use crate::{ApiError, ErrorKind, Identity, MachineArn, Qualifier, Result, Targets, check_name};
+use crate::records::Description;
+use crate::{
+    ApiError, Catalog, Cluster, ErrorKind, HeavyWork, Identity, Logs, MachineArn, Qualifier, Records,
+    Removal, Result, Roles, Targets, check_name,
+};
 
 /// Machines, with their versions, aliases and tags.
 pub struct Machines {
@@ -79,14 +77,14 @@ impl Machines {
             if let Some(existing) = self.catalog.document::<MachineDocument>(name).await? {
                 refuse_if_deleting(&existing, &arn)?;
                 let current = self.catalog.revision(existing.revision).await?;
-                return if is_repeat((&existing, &current.document), (&new, &revision)) {
+                return if essentials(&existing, &current.document) == essentials(&new, &revision) {
                     Ok(answer(&existing))
                 } else {
                     Err(ApiError::about(ErrorKind::StateMachineAlreadyExists, &arn))
                 };
             }
-            let first = NewRevision { id: new.revision, machine: new.id, document: &revision };
-            if self.catalog.put(name, None, &new, Some(first)).await? {
+
+            if self.catalog.put(name, None, &new, Some(revision.stored_as(new.revision, new.id))).await? {
                 return Ok(answer(&new));
             }
         }
@@ -129,13 +127,12 @@ impl Machines {
             {
                 check_revision(expected, &current)?;
             }
-            let new = NewRevision { id: machine.revision, machine: machine.id, document: &revision };
-            if self.catalog.replace(&stored, &machine, is_changed.then_some(new)).await? {
+            let new = is_changed.then(|| revision.stored_as(machine.revision, machine.id));
+            if self.catalog.replace(&stored, &machine, new).await? {
                 return Ok(UpdateStateMachineResponse {
                     update_date: Some(timestamp(revision.created_at)),
                     revision_id: revision.public_id(machine.revision),
-                    state_machine_version_arn: version
-                        .map(|(number, _)| self.identity.qualified_arn(name, number)),
+                    state_machine_version_arn: version.map(|(it, _)| self.identity.qualified_arn(name, it)),
                 });
             }
         }
@@ -147,7 +144,7 @@ impl Machines {
     ) -> Result<DeleteStateMachineResponse> {
         let MachineArn { name, qualifier: None } = self.identity.parse_machine(&request.state_machine_arn)?
         else {
-            return Err(ApiError::validation("A version or an alias cannot be deleted as a state machine"));
+            refuse!("A version or an alias cannot be deleted as a state machine");
         };
         if let Some(machine) = self.catalog.document::<MachineDocument>(name).await? {
             self.removal.delete_machine(&machine).await?;
@@ -179,7 +176,7 @@ impl Machines {
             r#type: type_of(&machine).into(),
             creation_date: Some(timestamp(created_at)),
             description,
-            ..describe_revision(&*self.catalog.revision(revision).await?, request.included_data())
+            ..describe_revision(&*self.catalog.revision(revision).await?, request.included_data())?
         })
     }
 
@@ -187,11 +184,11 @@ impl Machines {
         &self,
         request: DescribeStateMachineForExecutionRequest,
     ) -> Result<DescribeStateMachineForExecutionResponse> {
-        let (_, Description { start, standing }) =
+        let Description { start, standing } =
             self.records.described_execution(&request.execution_arn).await?;
         let moved_to = standing.onto.map(|onto| onto.revision);
         let revision = self.catalog.revision(moved_to.unwrap_or(start.revision)).await?;
-        let described = describe_revision(&revision, request.included_data());
+        let described = describe_revision(&revision, request.included_data())?;
         Ok(DescribeStateMachineForExecutionResponse {
             state_machine_arn: start.machine_arn.clone(),
             name: start.machine_name.clone(),
@@ -216,10 +213,7 @@ pub(super) fn type_not_supported() -> ApiError {
 
 pub(super) fn refuse_if_deleting(machine: &MachineDocument, arn: &str) -> Result<()> {
     if machine.is_deleting {
-        return Err(ApiError::new(
-            ErrorKind::StateMachineDeleting,
-            format!("State Machine is being deleted: '{arn}'"),
-        ));
+        refuse!(StateMachineDeleting, "State Machine is being deleted: '{arn}'");
     }
     Ok(())
 }
@@ -232,39 +226,24 @@ fn check_revision(expected: &str, current: &Revision) -> Result<()> {
     let id = current.document.public_id(current.id);
     let id = id.as_deref().unwrap_or(versions::INITIAL_REVISION);
     if expected != id {
-        let message = format!("The state machine has changed: its revision is {id}, not {expected}.");
-        return Err(ApiError::new(ErrorKind::ConflictException, message));
+        refuse!(ConflictException, "The state machine has changed: its revision is {id}, not {expected}.");
     }
     Ok(())
 }
 
 fn check_publishing(publish: bool, version_description: &Option<String>) -> Result<()> {
     if version_description.is_some() && !publish {
-        return Err(ApiError::validation("Version description can only be set when publish is true"));
+        refuse!("Version description can only be set when publish is true");
     }
     Ok(())
 }
 
-/// Whether a create asks for the machine that exists. The role and the tags do not count.
-fn is_repeat(
-    existing: (&MachineDocument, &RevisionDocument),
-    new: (&MachineDocument, &RevisionDocument),
-) -> bool {
-    fn essentials<'a>(
-        (machine, revision): (&'a MachineDocument, &'a RevisionDocument),
-    ) -> impl PartialEq + 'a {
-        let version = machine.current_version().map(|(_, version)| &version.description);
-        let RevisionDocument { definition, is_express, logging, tracing, encryption, .. } = revision;
-        (
-            definition,
-            is_express,
-            logging,
-            tracing,
-            encryption,
-            machine.was_published_at_creation.then_some(version),
-        )
-    }
-    essentials(existing) == essentials(new)
+/// What must be equal for a create to repeat an earlier one. The role and the tags do not count.
+fn essentials<'a>(machine: &'a MachineDocument, revision: &'a RevisionDocument) -> impl PartialEq + 'a {
+    let version = machine.current_version().map(|(_, version)| &version.description);
+    let published = machine.was_published_at_creation.then_some(version);
+    let RevisionDocument { definition, is_express, logging, tracing, encryption, .. } = revision;
+    (definition, is_express, logging, tracing, encryption, published)
 }
 
 /// `current` with the settings that the request gives.
@@ -283,16 +262,14 @@ fn updated(current: &RevisionDocument, request: &UpdateStateMachineRequest) -> R
         definition: request.definition.as_ref().unwrap_or(&current.definition).clone(),
         role_arn: role_arn.unwrap_or_else(|| current.role_arn.clone()),
         logging: logging.unwrap_or_else(|| current.logging.clone()),
-        tracing: request
-            .tracing_configuration
-            .map_or(current.tracing, |given| Tracing { enabled: given.enabled }),
+        tracing: request.tracing_configuration.as_ref().map_or(Ok(current.tracing), convert)?,
         encryption: encryption.unwrap_or_else(|| current.encryption.clone()),
         ..*current
     })
 }
 
 /// The members of a machine's description that come from the revision.
-fn describe_revision(revision: &Revision, included: IncludedData) -> DescribeStateMachineResponse {
+fn describe_revision(revision: &Revision, included: IncludedData) -> Result<DescribeStateMachineResponse> {
     let Revision { id, document, machine, .. } = revision;
     let (definition, variable_references) = if included == IncludedData::MetadataOnly {
         ("{}".into(), BTreeMap::new())
@@ -301,14 +278,14 @@ fn describe_revision(revision: &Revision, included: IncludedData) -> DescribeSta
         let references = references.map(|(state, names)| (state, VariableNames { names }));
         (document.definition.clone(), references.collect())
     };
-    DescribeStateMachineResponse {
+    Ok(DescribeStateMachineResponse {
         definition,
         variable_references,
         role_arn: document.role_arn.clone(),
-        logging_configuration: Some(settings::wire_logging(&document.logging)),
-        tracing_configuration: Some(TracingConfiguration { enabled: document.tracing.enabled }),
-        encryption_configuration: Some(settings::wire_encryption(&document.encryption)),
+        logging_configuration: convert(&document.logging)?,
+        tracing_configuration: convert(&document.tracing)?,
+        encryption_configuration: convert(&document.encryption)?,
         revision_id: document.public_id(*id),
         ..Default::default()
-    }
+    })
 }

@@ -94,7 +94,7 @@ impl Descriptions {
     }
 
     /// ListExecutions for a Map Run: the children that have started, the last item's first.
-    pub(super) async fn list_children(
+    pub async fn list_children(
         &self,
         arn: &str,
         request: &ListExecutionsRequest,
@@ -145,8 +145,7 @@ impl Descriptions {
             item_count: Some(child.items.cast_signed()),
             redrive_count: Some(child.redrive_count.cast_signed()),
             redrive_date: child.redriven_at.map(timestamp),
-            state_machine_version_arn: None,
-            state_machine_alias_arn: None,
+            ..Default::default()
         }
     }
 
@@ -169,8 +168,7 @@ impl Descriptions {
         let child = self.child(run.plan.id, position).await?.ok_or_else(missing)?;
         let start =
             Some(child.start(&run.plan)).filter(|start| start.execution_arn == arn).ok_or_else(missing)?;
-        let mut described =
-            describe(&start, child.standing(), included_data, self.clock.now(), self.cluster.limits());
+        let mut described = describe(&start, child.standing(), included_data, &self.cluster);
         described.set_status(wire_child_status(child.status));
         Ok(Some(described))
     }
@@ -196,14 +194,10 @@ impl Descriptions {
 }
 
 fn wire_child_status(status: ChildStatus) -> ExecutionStatus {
-    match status {
-        ChildStatus::Pending => ExecutionStatus::Unspecified,
-        ChildStatus::PendingRedrive => ExecutionStatus::PendingRedrive,
-        _ => STATUSES
-            .into_iter()
-            .find(|of_execution| ChildStatus::from(*of_execution) == status)
-            .map(wire_status)
-            .unwrap_or_default(),
+    match STATUSES.into_iter().find(|of_execution| ChildStatus::from(*of_execution) == status) {
+        Some(status) => wire_status(status),
+        None if status == ChildStatus::PendingRedrive => ExecutionStatus::PendingRedrive,
+        None => ExecutionStatus::Unspecified,
     }
 }
 

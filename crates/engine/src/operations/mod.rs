@@ -7,7 +7,7 @@ mod activity_stream;
 mod aliases;
 mod bulk_jobs;
 mod callbacks;
-mod checks;
+
 mod cluster;
 mod definitions;
 mod executions;
@@ -20,7 +20,7 @@ mod listing;
 mod machines;
 mod map_runs;
 mod paging;
-mod queues;
+
 mod reservations;
 mod search;
 mod settings;
@@ -38,6 +38,7 @@ pub use self::cluster::Overview;
 pub use self::executions::Descriptions;
 pub use self::fixes::Redrives;
 pub use self::history::Histories;
+pub use self::history_stream::Events;
 pub use self::machines::Machines;
 pub use self::search::Searches;
 pub use self::starts::Starts;

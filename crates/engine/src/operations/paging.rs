@@ -41,11 +41,7 @@ impl<Key: Serialize + DeserializeOwned> Page<Key> {
     }
 
     /// The page's share of `items`, which begin after [`Page::after`], and the token for the rest.
-    pub fn cut<T>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        key: impl Fn(&T) -> Key,
-    ) -> (Vec<T>, Option<String>) {
+    pub fn cut<T>(&self, items: impl IntoIterator<Item = T>, key: fn(&T) -> Key) -> (Vec<T>, Option<String>) {
         let mut items = items.into_iter();
         let page: Vec<T> = items.by_ref().take(self.size as usize).collect();
         let token = items.next().and(page.last()).map(|last| self.token_after(&key(last)));

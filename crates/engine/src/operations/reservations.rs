@@ -2,7 +2,6 @@
 //! other workers for a while, and then the commit of its start.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use stepwell_interpreter::{AttemptId, Stimulus, TaskToken, Verdict};
 use stepwell_json::Payload;
@@ -37,45 +36,30 @@ pub struct Reservation {
     is_spent: bool,
 }
 
-impl Activities {
-    pub fn activity_queue(
-        self: &Arc<Self>,
-        activity: &str,
-        worker_name: Option<String>,
-        principal: Option<Arc<str>>,
-    ) -> Arc<ActivityQueue> {
-        let arrivals = self.arrivals.polls.subscribe(activity.to_owned());
-        let (activities, activity) = (Arc::clone(self), activity.to_owned());
-        Arc::new(ActivityQueue { activities, activity, worker_name, principal, arrivals })
+impl ActivityQueue {
+    pub fn new(part: &Arc<Activities>, name: &str, worker_name: Option<String>, by: Caller) -> Arc<Self> {
+        let (activities, arrivals) = (Arc::clone(part), part.arrivals.polls.subscribe(name.to_owned()));
+        Arc::new(Self { activities, activity: name.into(), worker_name, principal: by.principal, arrivals })
     }
 
-    /// Waits up to `patience` for a task, and commits its start. If the future is dropped before
-    /// that commit begins, the task is offered again.
-    pub async fn take_activity_task(
-        self: &Arc<Self>,
-        activity: &str,
-        worker_name: Option<String>,
-        patience: Duration,
-    ) -> Result<Option<(TaskToken, Payload)>> {
-        let deadline = Instant::now() + patience;
-        let queue = self.activity_queue(activity, worker_name, Caller::current().principal);
+    /// Waits for a task, and commits its start. If the future is dropped before that commit begins, the task is
+    /// offered again.
+    pub async fn next_task(self: Arc<Self>, deadline: Instant) -> Result<Option<(TaskToken, Payload)>> {
         while Instant::now() < deadline {
-            if let Some(reservation) = Arc::clone(&queue).reserve().await? {
+            if let Some(reservation) = Arc::clone(&self).reserve().await? {
                 if let Some(task) = reservation.take().await? {
                     return Ok(Some(task));
                 }
             } else {
-                let arrival = queue.arrival(deadline.min(Instant::now() + POLL_INTERVAL));
-                if self.lifecycle.draining.run_until_cancelled(arrival).await.is_none() {
+                let arrival = self.arrival(deadline.min(Instant::now() + POLL_INTERVAL));
+                if self.activities.lifecycle.draining.run_until_cancelled(arrival).await.is_none() {
                     break;
                 }
             }
         }
         Ok(None)
     }
-}
 
-impl ActivityQueue {
     /// Returns when there may be a new task, and at the latest at `deadline`.
     pub async fn arrival(&self, deadline: Instant) {
         _ = timeout_at(deadline, self.arrivals.notified()).await;

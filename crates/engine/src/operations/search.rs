@@ -12,17 +12,18 @@ use super::listing::{execution_item, version_and_alias};
 use super::machines::type_not_supported;
 use super::paging::Page;
 use crate::caller::viewer_may;
-use crate::catalog::{Catalog, MachineDocument, Stored};
+use crate::catalog::{MachineDocument, Stored};
 use crate::express_history::{HISTORY_TAG, Keeping};
-use crate::insights::Insights;
 use crate::listing::{FIELDS_MAX, SEARCH_TAG, STATUSES, VALUE_BYTES_MAX, query_of};
-use crate::search::{Found, Pages, Search, Searched};
-use crate::{ApiError, ErrorKind, Identity, MachineArn, Result, check_name};
+use crate::search::{Found, Search, Searched};
+use crate::{ApiError, Catalog, ErrorKind, Identity, Insights, MachineArn, Pages, Result, check_name};
 
-/// Which machines a filter that names none is about.
-struct Scope {
-    only_visible: bool,
-    with_express: bool,
+/// Which machines a filter may be about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    Visible,
+    Standard,
 }
 
 pub struct Searches {
@@ -38,14 +39,13 @@ impl Searches {
         &self,
         request: SearchExecutionsRequest,
     ) -> Result<SearchExecutionsResponse> {
-        let only_visible = request.only_visible();
+        let scope = if request.only_visible() { Scope::Visible } else { Scope::All };
         let filter = request.filter.unwrap_or_default();
         // A token is a place in time, so it holds while a window such as "the last hour" moves.
         let timeless = ExecutionFilter { since: None, until: None, ..filter.clone() };
         let listing = format!("search for {}", serde_json::json!(timeless));
         let page = Page::new(listing, request.max_results, request.next_token.as_deref())?;
-        let search =
-            self.read_filter_for(&filter, &STATUSES, Scope { only_visible, with_express: true }).await?;
+        let search = self.read_filter(&filter, &STATUSES, scope).await?;
         let result = self.pages.search(&search, page.after, page.size()).await?;
         Ok(SearchExecutionsResponse {
             executions: result.found.into_iter().map(|found| self.found_item(found)).collect(),
@@ -55,53 +55,43 @@ impl Searches {
     }
 
     pub(super) fn found_item(&self, Found { record, facts }: Found) -> FoundExecution {
+        let execution = Some(execution_item(&self.identity, record));
         FoundExecution {
-            execution: Some(execution_item(&self.identity, record)),
+            execution,
             error: facts.error,
             state_names: facts.states,
             input_fields: facts.fields,
         }
     }
 
-    /// A search among the Standard executions that have one of `statuses`.
-    pub(super) async fn read_filter<'a>(
+    /// A search among the executions that have one of `statuses`.
+    pub async fn read_filter<'a>(
         &self,
         filter: &'a ExecutionFilter,
         statuses: &[Status],
-    ) -> Result<Search<'a>> {
-        self.read_filter_for(filter, statuses, Scope { only_visible: false, with_express: false }).await
-    }
-
-    async fn read_filter_for<'a>(
-        &self,
-        filter: &'a ExecutionFilter,
-        statuses: &[Status],
-        Scope { only_visible, with_express }: Scope,
+        scope: Scope,
     ) -> Result<Search<'a>> {
         filter.name_prefix.as_deref().map(check_name).transpose()?;
         if filter.input_fields.len() > FIELDS_MAX {
-            return Err(ApiError::validation(format!("A filter may have at most {FIELDS_MAX} inputFields")));
+            refuse!("A filter may have at most {FIELDS_MAX} inputFields");
         }
         if let Some((path, _)) = filter.input_fields.iter().find(|(_, value)| value.len() > VALUE_BYTES_MAX) {
-            return Err(ApiError::validation(format!(
+            refuse!(
                 "The value of '{path}' cannot be searched for: only values of up to {VALUE_BYTES_MAX} bytes are indexed"
-            )));
+            );
         }
         let is_wanted =
             |status: &Status| [ExecutionStatus::Unspecified, wire_status(*status)].contains(&filter.status());
         let wanted: Vec<_> = statuses.iter().copied().filter(is_wanted).collect();
         if wanted.is_empty() {
             let names: Vec<_> = statuses.iter().map(|status| status.name()).collect();
-            return Err(ApiError::validation(format!(
-                "The filter's status must be one of {}",
-                names.join(", ")
-            )));
+            refuse!("The filter's status must be one of {}", names.join(", "));
         }
         let (machines, (version, alias)): (Vec<_>, _) = match &filter.state_machine_arn {
             Some(arn) => {
                 let MachineArn { name, qualifier } = self.identity.parse_machine(arn)?;
                 let machine = self.catalog.machine(name, arn).await?;
-                if machine.is_express && !with_express {
+                if machine.is_express && scope == Scope::Standard {
                     return Err(type_not_supported());
                 }
                 self.check_keeps_executions(&machine).await?;
@@ -109,19 +99,17 @@ impl Searches {
             }
             None => {
                 let mut machines = self.catalog.all::<MachineDocument>().await?;
-                if only_visible {
+                if scope == Scope::Visible {
                     self.keep_searchable(&mut machines)?;
                 }
-                let searched = machines.iter().filter(|machine| with_express || !machine.is_express);
+                let searched =
+                    machines.iter().filter(|machine| scope != Scope::Standard || !machine.is_express);
                 (searched.filter_map(|machine| Searched::new(machine, filter)).collect(), (None, None))
             }
         };
         if machines.is_empty() && !filter.input_fields.is_empty() {
-            let fields: Vec<_> = filter.input_fields.keys().map(String::as_str).collect();
-            return Err(ApiError::validation(format!(
-                "No state machine in this search declares '{}' in its '{SEARCH_TAG}' tag",
-                fields.join(" ")
-            )));
+            let fields = Vec::from_iter(filter.input_fields.keys().map(String::as_str)).join(" ");
+            refuse!("No state machine in this search declares '{fields}' in its '{SEARCH_TAG}' tag");
         }
         Ok(Search { filter, machines, statuses: wanted, version, alias })
     }

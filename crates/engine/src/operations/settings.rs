@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use stepwell_proto::proto::{self, EncryptionConfiguration, EncryptionType, LoggingConfiguration};
+use stepwell_proto::proto::{EncryptionConfiguration, EncryptionType, LoggingConfiguration};
 
 use super::machines::Machines;
-use crate::catalog::{Encryption, LogDestination, LogGroup, LogLevel, Logging, RevisionDocument};
+use crate::catalog::{Encryption, LogLevel, Logging, RevisionDocument, convert};
 use crate::{ApiError, ErrorKind, ExecutionLogs, Result};
 
 const KEY_REUSE_SECONDS_DEFAULT: i32 = 300;
@@ -21,38 +21,8 @@ pub(super) fn role(arn: String) -> Result<String> {
     Err(ApiError::about(ErrorKind::InvalidArn, format_args!("{problem}: {arn}")))
 }
 
-const LOG_LEVELS: [(proto::LogLevel, LogLevel); 4] = [
-    (proto::LogLevel::All, LogLevel::All),
-    (proto::LogLevel::Error, LogLevel::Error),
-    (proto::LogLevel::Fatal, LogLevel::Fatal),
-    (proto::LogLevel::Off, LogLevel::Off),
-];
-
-pub(super) fn wire_logging(logging: &Logging) -> LoggingConfiguration {
-    let destination = |LogDestination { group }: &LogDestination| proto::LogDestination {
-        cloud_watch_logs_log_group: group
-            .clone()
-            .map(|group| proto::CloudWatchLogsLogGroup { log_group_arn: group.arn }),
-    };
-    LoggingConfiguration {
-        level: LOG_LEVELS.into_iter().find(|(_, level)| *level == logging.level).unwrap_or_default().0.into(),
-        include_execution_data: logging.include_execution_data,
-        destinations: logging
-            .destinations
-            .as_ref()
-            .map(|all| proto::LogDestinations { items: all.iter().map(destination).collect() }),
-    }
-}
-
 pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging> {
-    let destination = |given: proto::LogDestination| LogDestination {
-        group: given.cloud_watch_logs_log_group.map(|group| LogGroup { arn: group.log_group_arn }),
-    };
-    let logging = Logging {
-        level: LOG_LEVELS.into_iter().find(|(level, _)| *level == given.level()).unwrap_or_default().1,
-        include_execution_data: given.include_execution_data,
-        destinations: given.destinations.map(|all| all.items.into_iter().map(destination).collect()),
-    };
+    let logging: Logging = convert(&given)?;
     let problem = match logging.destinations.as_deref().unwrap_or_default() {
         [] | [_] if logging.level == LogLevel::Off => return Ok(logging),
         [only] => match only.group.as_ref().and_then(|group| group.arn.as_ref()) {
@@ -91,21 +61,6 @@ impl Machines {
             "cannot check a log group; with no CloudWatch Logs, set --execution-logs node"
         );
         Ok(())
-    }
-}
-
-pub(super) fn wire_encryption(encryption: &Encryption) -> EncryptionConfiguration {
-    match encryption.clone() {
-        Encryption::AwsOwnedKey => {
-            EncryptionConfiguration { r#type: EncryptionType::AwsOwnedKey.into(), ..Default::default() }
-        }
-        Encryption::CustomerManagedKmsKey { kms_key_id, kms_data_key_reuse_period_seconds } => {
-            EncryptionConfiguration {
-                r#type: EncryptionType::CustomerManagedKmsKey.into(),
-                kms_key_id: Some(kms_key_id),
-                kms_data_key_reuse_period_seconds: Some(kms_data_key_reuse_period_seconds),
-            }
-        }
     }
 }
 

@@ -24,11 +24,9 @@ pub(super) fn states_of(definition: &str) -> BTreeMap<Arc<str>, Value> {
 pub(super) fn own_fields(state: &Value) -> Value {
     let hollow = |block: &Value| Value::object(members(block).filter(|(member, _)| &**member != "States"));
     Value::object(members(state).map(|(member, value)| {
-        let is_nesting = NESTING.contains(&&*member);
-        (
-            member,
-            if is_nesting { blocks_in(&value).iter().map(hollow).collect::<Vec<_>>().into() } else { value },
-        )
+        let hollowed =
+            NESTING.contains(&&*member).then(|| Vec::from_iter(blocks_in(&value).iter().map(hollow)));
+        (member, hollowed.map_or(value, Value::from))
     }))
 }
 

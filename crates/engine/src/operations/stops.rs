@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwell_interpreter::{
     Failure, Kind, Standing, Status, Stimulus, Turn, Verdict, read_standing, read_start, write_off,
 };
-use stepwell_map_run::Message;
+use stepwell_map_run::{Group, Message, Run};
 use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
 use stepwell_runtime::{Clock, Hints, Row, Rows, Writes};
@@ -13,16 +13,13 @@ use stepwell_store::{Entry, ExecutionRecord, Quarantined, Store, Summary};
 use uuid::Uuid;
 
 use super::paging::Page;
-use crate::catalog::{Catalog, MachineDocument};
-use crate::cluster::Cluster;
+use crate::catalog::MachineDocument;
 use crate::error::no_such_execution;
-use crate::executions::{Executions, report_end};
+use crate::executions::report_end;
 use crate::insights::Findable;
 use crate::listing::{Facts, query_of, status_code};
-use crate::records::Records;
-use crate::reporting::{Outbox, Reporter};
-use crate::rosters::{GROUP_TAG, RUN_TAG, Rosters};
-use crate::{ApiError, ErrorKind, Result};
+use crate::rosters::{GROUP_TAG, RUN_TAG};
+use crate::{ApiError, Catalog, Cluster, ErrorKind, Executions, Outbox, Records, Reporter, Result, Rosters};
 
 const LISTED_PER_READ: u32 = 1000;
 
@@ -109,10 +106,11 @@ impl Stops {
     }
 
     async fn close_without_state(&self, row: Row, failure: Failure, now: i64) -> Result<bool> {
-        if row.has_tag(RUN_TAG) || row.has_tag(GROUP_TAG) {
-            return Err(ApiError::validation(
-                "This is part of a Map Run. Resume it, or stop the Map Run's execution",
-            ));
+        // One that cannot be read could never be resumed.
+        if (row.has_tag(RUN_TAG) && row.untagged::<Run>().is_ok())
+            || (row.has_tag(GROUP_TAG) && row.untagged::<Group>().is_ok())
+        {
+            refuse!("This is part of a Map Run. Resume it, or stop the Map Run's execution");
         }
         let (id, start) = (row.id, read_start(&row.first_entry).ok().map(Arc::new));
         // An Express execution has no listing, and leaves nothing behind but a message to its parent.

@@ -32,10 +32,8 @@ impl Machines {
         &self,
         request: ListTagsForResourceRequest,
     ) -> Result<ListTagsForResourceResponse> {
-        let tags = self.edit_tags(&request.resource_arn, None, Ok).await?;
-        Ok(ListTagsForResourceResponse {
-            tags: tags.into_iter().map(|(key, value)| Tag { key, value }).collect(),
-        })
+        let tags = self.edit_tags(&request.resource_arn, None, Ok).await?.into_iter();
+        Ok(ListTagsForResourceResponse { tags: tags.map(|(key, value)| Tag { key, value }).collect() })
     }
 
     pub(super) async fn check_tags_take_effect(&self, tags: &[Tag]) -> Result<()> {
@@ -84,32 +82,28 @@ fn check_seen(before: &Tags, after: &Tags, expected: &ExpectedTags) -> Result<()
     let seen = |key: &String| expected.tags.iter().find(|tag| tag.key == *key).map(|tag| &tag.value);
     let mut changed = before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
     if let Some(key) = changed.find(|key| before.get(*key) != seen(key)) {
-        let message = format!("The tag '{key}' has changed since it was read.");
-        return Err(ApiError::new(ErrorKind::ConflictException, message));
+        refuse!(ConflictException, "The tag '{key}' has changed since it was read.");
     }
     Ok(())
 }
 
 /// `tags` with `added`, which replace those of the same keys.
 pub(super) fn add(mut tags: Tags, added: &[Tag], arn: &str) -> Result<Tags> {
-    let is_allowed = |letter: char| {
-        letter.is_alphanumeric()
-            || (letter.is_whitespace() && !letter.is_control())
-            || "_.:/=+-@".contains(letter)
-    };
+    let is_space = |letter: char| letter.is_whitespace() && !letter.is_control();
+    let is_allowed =
+        |letter: char| letter.is_alphanumeric() || is_space(letter) || "_.:/=+-@".contains(letter);
     for Tag { key, value } in added {
         if key.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("aws:")) {
-            return Err(ApiError::validation(format!("Invalid tag '{key}': the prefix 'aws:' is reserved")));
+            refuse!("Invalid tag '{key}': the prefix 'aws:' is reserved");
         }
         if !key.chars().chain(value.chars()).all(is_allowed) {
             let rule = "a key or value may hold only letters, digits, spaces and _ . : / = + - @";
-            return Err(ApiError::validation(format!("Invalid tag '{key}': {rule}")));
+            refuse!("Invalid tag '{key}': {rule}");
         }
-        if key == SEARCH_TAG {
-            Declaration(value).check()?;
-        }
-        if key == HISTORY_TAG {
-            Keeping::read(value)?;
+        match key.as_str() {
+            SEARCH_TAG => Declaration(value).check()?,
+            HISTORY_TAG => _ = Keeping::read(value)?,
+            _ => {}
         }
         tags.insert(key.clone(), value.clone());
         if tags.len() > TAGS_MAX {

@@ -47,7 +47,7 @@ impl Machines {
         let MachineArn { name, qualifier: Some(Qualifier::Version(number)) } =
             self.identity.parse_machine(arn)?
         else {
-            return Err(ApiError::validation(format!("Not the ARN of a state machine version: '{arn}'")));
+            refuse!("Not the ARN of a state machine version: '{arn}'");
         };
         self.catalog
             .edit(name, |machine: &mut MachineDocument| {
@@ -88,11 +88,7 @@ impl Machines {
 }
 
 /// The number and creation time of the current revision's version, which is made if there is none.
-pub(super) fn publish(
-    machine: &mut MachineDocument,
-    description: Option<String>,
-    now: i64,
-) -> Result<(u32, i64)> {
+pub fn publish(machine: &mut MachineDocument, description: Option<String>, now: i64) -> Result<(u32, i64)> {
     if let Some((number, version)) = machine.current_version() {
         return Ok((number, version.created_at));
     }
@@ -102,9 +98,8 @@ pub(super) fn publish(
         return Err(ApiError::new(ErrorKind::ServiceQuotaExceededException, message));
     }
     machine.last_version += 1;
-    machine
-        .versions
-        .insert(machine.last_version, Version { revision: machine.revision, created_at: now, description });
+    let version = Version { revision: machine.revision, created_at: now, description };
+    machine.versions.insert(machine.last_version, version);
     Ok((machine.last_version, now))
 }
 

@@ -11,7 +11,7 @@ use stepwell_proto::timestamp;
 
 use super::history::Histories;
 use super::state_texts::states_of;
-use crate::{ApiError, Result};
+use crate::Result;
 
 impl Histories {
     pub async fn describe_state_visit(
@@ -22,22 +22,17 @@ impl Histories {
         let id = u32::try_from(request.visit_id).unwrap_or_default();
         let last_event = request.as_of_event_id.unwrap_or(i64::MAX);
         if last_event < request.visit_id {
-            return Err(ApiError::validation("asOfEventId must not be less than visitId"));
+            refuse!("asOfEventId must not be less than visitId");
         }
-        let recall = self.recall(&start, id, last_event).await?.ok_or_else(|| {
-            ApiError::validation(format!(
-                "The execution has no StateEntered event with the id {}",
-                request.visit_id
-            ))
-        })?;
+        let Some(recall) = self.recall(&start, id, last_event).await? else {
+            refuse!("The execution has no StateEntered event with the id {}", request.visit_id);
+        };
         let may_be_open =
             start.kind == Kind::Standard && request.as_of_event_id.is_none() && !recall.has_exited();
         let open = if may_be_open { self.records.read_execution(start.id).await? } else { None };
         let resume_date = open.as_ref().and_then(|execution| execution.resumes_at(id)).map(timestamp);
-        let task_token = open
-            .filter(|_| recall.may_await_callback())
-            .and_then(|execution| execution.awaited_token(id))
-            .map(String::from);
+        let awaiting = open.filter(|_| recall.may_await_callback());
+        let task_token = awaiting.and_then(|execution| execution.awaited_token(id)).map(String::from);
 
         let [began_on, ended_on] = recall.revisions();
         let (began_on, ended_on) =
@@ -45,7 +40,8 @@ impl Histories {
         let _permit = ended_on.turns.acquire().await;
         let machines = [&began_on.machine, &ended_on.machine];
         let flow = recall.retrace(machines, self.cluster.turn_settings(), &mut self.turns.query_host());
-        let definition = states_of(&ended_on.document.definition).remove(&flow.state);
+        let whole = &ended_on.document.definition;
+        let definition = states_of(whole).remove(&flow.state);
         Ok(DescribeStateVisitResponse {
             state_name: flow.state.to_string(),
             definition: definition.map(|state| state.to_string()).unwrap_or_default(),
@@ -56,9 +52,7 @@ impl Histories {
             catch_index: flow.catcher.map(u32::cast_signed),
             task_token,
             resume_date,
-            machine_definition: request
-                .include_machine_definition
-                .then(|| ended_on.document.definition.clone()),
+            machine_definition: request.include_machine_definition.then(|| whole.clone()),
         })
     }
 

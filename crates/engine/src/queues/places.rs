@@ -9,7 +9,7 @@ use stepwell_store::{Queued, QueuedGroup};
 
 use super::{QueueId, QueueKind, queue_of};
 
-/// Each turn writes them all again.
+/// A bound, since every commit rewrites the whole list.
 const QUEUES_STORED_MAX: usize = 32;
 
 /// Sorts an execution that is in a queue only as running behind every one that waits.

@@ -30,9 +30,8 @@ impl Joiner {
         self.chunks.retain(|digest, _| wanted.remove(digest));
         if !wanted.is_empty() {
             let stored = store.chunks(self.execution, &Vec::from_iter(wanted)).await?;
-            self.chunks.extend(
-                stored.iter().filter_map(|(digest, body)| Some((*digest, chunks::decompress(body)?))),
-            );
+            self.chunks
+                .extend(stored.iter().filter_map(|(key, body)| Some((*key, chunks::decompress(body)?))));
         }
         chunks::join(blob, &self.chunks);
         Ok(())
@@ -56,8 +55,7 @@ impl Records {
                 chunks.remove(&digest);
             }
         }
-        writes.chunks =
-            chunks.into_iter().map(|(digest, chunk)| (digest, chunks::compress(&chunk))).collect();
+        writes.chunks = chunks.iter().map(|(digest, chunk)| (*digest, chunks::compress(chunk))).collect();
     }
 
     pub async fn join_chunks(&self, row: &mut Row) -> Result<()> {
@@ -70,22 +68,18 @@ impl Records {
         Ok(())
     }
 
-    pub async fn first_entry(&self, execution: Uuid) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.whole_entry(execution, 0, false).await?.map(|(_, entry)| entry))
+    pub async fn first_entry(&self, execution: Uuid) -> Result<Option<Vec<u8>>> {
+        Ok(self.whole_entry(execution, false).await?.map(|(_, entry)| entry))
     }
 
     /// With the id of its last event.
-    pub async fn last_entry(&self, execution: Uuid) -> Result<Option<(u32, Vec<u8>)>, StoreError> {
-        self.whole_entry(execution, u32::MAX, true).await
+    pub async fn last_entry(&self, execution: Uuid) -> Result<Option<(u32, Vec<u8>)>> {
+        self.whole_entry(execution, true).await
     }
 
-    async fn whole_entry(
-        &self,
-        execution: Uuid,
-        event: u32,
-        backwards: bool,
-    ) -> Result<Option<(u32, Vec<u8>)>, StoreError> {
-        let mut found = self.store.log(execution, event, backwards, 1).await?.pop();
+    async fn whole_entry(&self, execution: Uuid, is_last: bool) -> Result<Option<(u32, Vec<u8>)>> {
+        let mut found =
+            self.store.log(execution, if is_last { u32::MAX } else { 0 }, is_last, 1).await?.pop();
         if let Some((_, entry)) = &mut found {
             Joiner::new(execution).join(&*self.store, entry).await?;
         }

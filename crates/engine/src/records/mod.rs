@@ -12,9 +12,10 @@ use stepwell_store::{ExecutionRecord, Store};
 use uuid::Uuid;
 
 pub use self::chunks::Joiner;
-use crate::catalog::{Catalog, Revision};
+pub use self::log_reader::LogReader;
+use crate::catalog::Revision;
 use crate::error::no_such_execution;
-use crate::{ApiError, ErrorKind, Identity, Result};
+use crate::{ApiError, Catalog, ErrorKind, Identity, Result};
 
 /// How long a waiter trusts hints before it reads for itself.
 pub const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -68,9 +69,7 @@ impl Records {
                 Ok(Some(Description { standing, .. })) if standing.status != Status::Running => {
                     return Ok(standing);
                 }
-                Ok(None) => {
-                    return Err(ApiError::new(ErrorKind::ExecutionDoesNotExist, "The execution was deleted"));
-                }
+                Ok(None) => refuse!(ExecutionDoesNotExist, "The execution was deleted"),
                 Err(error) if error.kind != ErrorKind::ServiceUnavailable => return Err(error),
                 _ => self.check_not_drained()?,
             }
@@ -85,20 +84,14 @@ impl Records {
         no_such_execution(&self.identity.execution_arn(&record.summary.machine_name, &record.summary.name))
     }
 
-    pub async fn described_execution(&self, arn: &str) -> Result<(ExecutionRecord, Description)> {
-        let record = self.readable_record(arn).await?;
-        let description = self.describe(record.id).await?.ok_or_else(|| no_such_execution(arn))?;
-        Ok((record, description))
-    }
-
     /// Also finds an Express execution whose history is kept. Any other Express ARN is refused, as AWS does.
-    pub async fn readable_record(&self, arn: &str) -> Result<ExecutionRecord> {
-        if let Some((machine, name)) = self.identity.parse_express(arn)
-            && let Some(record) = self.store.execution(machine, name).await?
-        {
-            return Ok(record);
-        }
-        self.execution_record(arn).await
+    pub async fn described_execution(&self, arn: &str) -> Result<Description> {
+        let kept = match self.identity.parse_express(arn) {
+            Some((machine, name)) => self.store.execution(machine, name).await?,
+            None => None,
+        };
+        let record = if let Some(record) = kept { record } else { self.execution_record(arn).await? };
+        self.describe(record.id).await?.ok_or_else(|| no_such_execution(arn))
     }
 
     pub async fn execution_record(&self, arn: &str) -> Result<ExecutionRecord> {

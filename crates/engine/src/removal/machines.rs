@@ -16,11 +16,8 @@ const PAGE: u32 = 200;
 
 impl Removal {
     pub async fn delete_machine(&self, machine: &Stored<MachineDocument>) -> Result<()> {
-        let tombstone = Tombstone {
-            machine: machine.id,
-            machine_name: machine.name.clone(),
-            deleted_at: self.clock.now(),
-        };
+        let deleted_at = self.clock.now();
+        let tombstone = Tombstone { machine: machine.id, machine_name: machine.name.clone(), deleted_at };
         // First, so that upkeep finishes the deletion if this node dies.
         self.catalog.put(&machine.id.to_string(), None, &tombstone, None).await?;
         self.release_name(&tombstone).await

@@ -11,13 +11,9 @@ use stepwell_store::{ExecutionQuery, Store};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
-use crate::Result;
-use crate::catalog::{Catalog, MachineDocument};
-use crate::cluster::Cluster;
+use crate::catalog::MachineDocument;
 use crate::listing::query_of;
-use crate::nodes::Stewardship;
-use crate::reporting::Metrics;
-use crate::rosters::Rosters;
+use crate::{Catalog, Cluster, Metrics, Result, Rosters, Stewardship};
 
 /// Long enough for a sender to read its verdict, and for a child to be started after its parent's
 /// order to stop.
@@ -95,7 +91,7 @@ impl Removal {
                 break;
             }
             let began_at = Instant::now();
-            self.metrics.count_removed(self.rosters.purge(&records).await?);
+            self.metrics.removed.add(self.rosters.purge(&records).await?, &[]);
             query.before = Some((last.summary.listed_at(), last.id));
             let next = if began_at.elapsed() < BATCH_TIME { query.limit * 2 } else { query.limit / 2 };
             query.limit = next.clamp(1, BATCH_MAX);

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::{Counter, Histogram};
+
 use parking_lot::{Mutex, RwLock};
 use stepwell_interpreter::{Standing, Start, Status, Turn, VisitEnding};
 
-use super::metrics::{SECONDS_BUCKETS, counter, histogram, meter, seconds, status_label};
+use super::metrics::{SECONDS, counter, histogram, instruments, observe, seconds, status_label};
 use crate::listing::STATUSES;
 use crate::queues::{Load, QueueId};
 
@@ -19,7 +19,7 @@ use crate::queues::{Load, QueueId};
 const OTHER: &str = "[other]";
 
 /// Executions and states last from milliseconds to days.
-const LONG_SECONDS_BUCKETS: [f64; 16] = [
+const LONG_SECONDS: [f64; 16] = [
     0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0,
     604_800.0,
 ];
@@ -27,18 +27,23 @@ const LONG_SECONDS_BUCKETS: [f64; 16] = [
 /// Its buckets, the one for all that is longer, its sum and its count.
 const HISTOGRAM_SERIES: usize = 16 + 3;
 
+instruments! { Instruments:
+    started: ("stepwell.machine.started", "A machine's executions started");
+    closed: ("stepwell.machine.closed", "A machine's executions closed, once for each redrive");
+    state_failures: ("stepwell.state.failures", "Visits to a state that ended in an error, caught or not");
+    state_retries: ("stepwell.state.retries", "Retries of a state");
+    call_failures: ("stepwell.function.failures", "Calls to a function that failed");
+    => call_duration in SECONDS: ("stepwell.function.duration", "The time that a call to a function takes");
+    execution_duration in LONG_SECONDS: ("stepwell.machine.duration", "The time that a machine's executions take");
+    state_duration in LONG_SECONDS:
+        ("stepwell.state.duration", "The time that a visit to a state takes, with its retries");
+}
+
 pub struct Breakdown {
     machines: Labels,
     states: Labels,
     functions: Labels,
-    started: Counter<u64>,
-    closed: Counter<u64>,
-    execution_duration: Histogram<f64>,
-    state_failures: Counter<u64>,
-    state_retries: Counter<u64>,
-    state_duration: Histogram<f64>,
-    call_failures: Counter<u64>,
-    call_duration: Histogram<f64>,
+    of: Instruments,
     queues: Arc<Mutex<Vec<ShownQueue>>>,
     queues_max: usize,
 }
@@ -68,21 +73,12 @@ impl Labels {
     /// One set's room is kept for [`OTHER`].
     fn new(keys: &'static [&'static str], series_max: usize, series_each: usize) -> Self {
         let other = keys.iter().map(|key| KeyValue::new(*key, OTHER)).collect();
-        Self {
-            keys,
-            admitted: RwLock::default(),
-            count_max: (series_max / series_each).saturating_sub(1),
-            other,
-        }
+        let count_max = (series_max / series_each).saturating_sub(1);
+        Self { keys, admitted: RwLock::default(), count_max, other }
     }
 
     /// `begin` is called for a new set, since a rate cannot see a counter's first rise unless it has seen it at zero.
-    fn with(
-        &self,
-        [first, second]: [&str; 2],
-        begin: impl Fn(&[KeyValue]),
-        record: impl FnOnce(&[KeyValue]),
-    ) {
+    fn with(&self, [first, second]: [&str; 2], begin: impl Fn(&[KeyValue]), record: impl Fn(&[KeyValue])) {
         {
             let Admitted { count, sets } = &*self.admitted.read();
             match sets.get(first).and_then(|of_first| of_first.get(second)) {
@@ -115,32 +111,7 @@ impl Breakdown {
             functions: Labels::new(&["function"], share(15), HISTOGRAM_SERIES + 1),
             queues_max: share(10) / 3,
             queues: Arc::default(),
-            started: counter("stepwell.machine.started", "A machine's executions started"),
-            closed: counter(
-                "stepwell.machine.closed",
-                "A machine's executions closed, once for each redrive",
-            ),
-            execution_duration: histogram(
-                "stepwell.machine.duration",
-                "The time that a machine's executions take",
-                LONG_SECONDS_BUCKETS,
-            ),
-            state_failures: counter(
-                "stepwell.state.failures",
-                "Visits to a state that ended in an error, caught or not",
-            ),
-            state_retries: counter("stepwell.state.retries", "Retries of a state"),
-            state_duration: histogram(
-                "stepwell.state.duration",
-                "The time that a visit to a state takes, with its retries",
-                LONG_SECONDS_BUCKETS,
-            ),
-            call_failures: counter("stepwell.function.failures", "Calls to a function that failed"),
-            call_duration: histogram(
-                "stepwell.function.duration",
-                "The time that a call to a function takes",
-                SECONDS_BUCKETS,
-            ),
+            of: Instruments::new(),
         };
         breakdown.register_queue_gauges();
         breakdown
@@ -151,43 +122,43 @@ impl Breakdown {
         let machine = start.unlabelled_machine_name();
         let with_status = |labels: &[KeyValue], status| [labels, &[status_label(status)]].concat();
         let begin_machine = |labels: &[KeyValue]| {
-            self.started.add(0, labels);
+            self.of.started.add(0, labels);
             let closings = STATUSES.into_iter().filter(|status| *status != Status::Running);
-            closings.for_each(|status| self.closed.add(0, &with_status(labels, status)));
+            closings.for_each(|status| self.of.closed.add(0, &with_status(labels, status)));
         };
         for (at, standing) in changes.iter().filter(|_| start.membership.is_none()) {
             self.machines.with([machine, ""], begin_machine, |labels| match standing.status {
-                Status::Running => self.started.add((standing.redrive_count == 0).into(), labels),
+                Status::Running => self.of.started.add((standing.redrive_count == 0).into(), labels),
                 status => {
-                    self.closed.add(1, &with_status(labels, status));
+                    self.of.closed.add(1, &with_status(labels, status));
                     let began_at = standing.redriven_at.unwrap_or(start.started_at);
-                    self.execution_duration.record(seconds(at - began_at), labels);
+                    self.of.execution_duration.record(seconds(at - began_at), labels);
                 }
             });
         }
         let begin_state = |labels: &[KeyValue]| {
-            self.state_failures.add(0, labels);
-            self.state_retries.add(0, labels);
+            self.of.state_failures.add(0, labels);
+            self.of.state_retries.add(0, labels);
         };
         for visit in &turn.visits {
             self.states.with([machine, &visit.name], begin_state, |labels| {
-                self.state_duration.record(seconds(visit.ended_at - visit.began_at), labels);
+                self.of.state_duration.record(seconds(visit.ended_at - visit.began_at), labels);
                 if let VisitEnding::Failed(_) = visit.ending {
-                    self.state_failures.add(1, labels);
+                    self.of.state_failures.add(1, labels);
                 }
             });
         }
         for state in &turn.retries {
-            self.states.with([machine, state], begin_state, |labels| self.state_retries.add(1, labels));
+            self.states.with([machine, state], begin_state, |labels| self.of.state_retries.add(1, labels));
         }
     }
 
     pub fn time_call(&self, function: &str, has_failed: bool, duration: Duration) {
-        let begin = |labels: &[KeyValue]| self.call_failures.add(0, labels);
+        let begin = |labels: &[KeyValue]| self.of.call_failures.add(0, labels);
         self.functions.with([function, ""], begin, |labels| {
-            self.call_duration.record(duration.as_secs_f64(), labels);
+            self.of.call_duration.record(duration.as_secs_f64(), labels);
             if has_failed {
-                self.call_failures.add(1, labels);
+                self.of.call_failures.add(1, labels);
             }
         });
     }
@@ -204,16 +175,12 @@ impl Breakdown {
     }
 
     fn register_queue_gauges(&self) {
-        let gauge =
-            |name: &'static str, unit: &'static str, about: &'static str, read: fn(&ShownQueue) -> f64| {
-                let (meter, queues) = (meter(), Arc::clone(&self.queues));
-                let gauge = meter.f64_observable_gauge(name).with_unit(unit).with_description(about);
-                gauge
-                    .with_callback(move |seen| {
-                        queues.lock().iter().for_each(|queue| seen.observe(read(queue), &queue.labels))
-                    })
-                    .build();
-            };
+        let gauge = |name, unit, about, read: fn(&ShownQueue) -> f64| {
+            let queues = Arc::clone(&self.queues);
+            observe(name, unit, about, move |seen| {
+                queues.lock().iter().for_each(|queue| seen.observe(read(queue), &queue.labels))
+            });
+        };
         gauge("stepwell.queue.waiting", "", "Tasks or executions that wait in a queue", |queue| {
             queue.load.waiting.into()
         });

@@ -17,8 +17,7 @@ use stepwell_runtime::{
 };
 use tokio_util::task::TaskTracker;
 
-use crate::cluster::Cluster;
-use crate::{ExecutionLogs, Result, Targets};
+use crate::{Cluster, ExecutionLogs, Result, Targets};
 
 const NODE_BYTES_MAX: usize = 32 << 20;
 const MACHINE_BYTES_MAX: usize = 8 << 20;
@@ -131,12 +130,8 @@ impl Logs {
     async fn send_logs(self: Arc<Self>, source: Source) {
         tokio::time::sleep(LINGER).await;
         while let Some((mut batch, dropped)) = self.next_batch(&source) {
-            if dropped > 0 {
-                tracing::warn!(
-                    records = dropped,
-                    group = source.group,
-                    "dropped log records that found no room"
-                );
+            if let records @ 1.. = dropped {
+                tracing::warn!(records, group = source.group, "dropped log records that found no room");
             }
             let is_small = batch.iter().map(weight).sum::<usize>() < BATCH_BYTES_MAX / 4;
             batch.sort_by_key(|record| record.at);

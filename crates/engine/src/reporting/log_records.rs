@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use stepwell_integrations::LogRecord;
-use stepwell_interpreter::{Event, Kind, Standing, Start, with_redrive_counts};
+use stepwell_interpreter::{Event, Execution, Kind, with_redrive_counts};
 
 use super::log_queue::Logs;
 use crate::ExecutionLogs;
@@ -14,15 +14,9 @@ use crate::catalog::{LogLevel, Revision};
 const DATA_BYTES_MAX: usize = 248 << 10;
 
 impl Logs {
-    /// `after` is where the turn of `events` ended.
-    pub fn log_events(
-        self: &Arc<Self>,
-        revision: &Revision,
-        start: &Start,
-        events: &[Event],
-        after: &Standing,
-    ) {
-        let logging = &revision.document.logging;
+    /// `execution` is as the turn of `events` left it.
+    pub fn log_events(self: &Arc<Self>, revision: &Revision, execution: &Execution, events: &[Event]) {
+        let (logging, start, after) = (&revision.document.logging, execution.start(), execution.standing());
         let Some(group) = logging.group().filter(|_| self.destination != ExecutionLogs::Off) else {
             return;
         };

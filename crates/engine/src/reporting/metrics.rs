@@ -2,66 +2,75 @@
 
 use std::time::Duration;
 
-use opentelemetry::metrics::{Counter, Histogram, Meter};
+use opentelemetry::metrics::{AsyncInstrument, Counter, Histogram};
 use opentelemetry::{KeyValue, global};
 use stepwell_asl::{Resource, Target};
 use stepwell_interpreter::{Kind, Standing, Status};
 use stepwell_runtime::Measure;
 
-use crate::listing::STATUSES;
+use crate::listing::{STATUSES, status_code};
 
-pub const SECONDS_BUCKETS: [f64; 16] =
+/// The buckets of a histogram.
+pub const SECONDS: [f64; 16] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
-pub struct Metrics {
-    started: Counter<u64>,
-    closed: Counter<u64>,
-    transitions: Counter<u64>,
-    commit_failures: Counter<u64>,
-    takeovers: Counter<u64>,
-    removed: Counter<u64>,
-    dropped_histories: Counter<u64>,
-    commit_duration: Histogram<f64>,
-    task_duration: Histogram<f64>,
-    timer_lag: Histogram<f64>,
+/// Declares a struct of instruments, each with its name and its description.
+macro_rules! instruments {
+    ($type:ident: $($counter:ident: $counted:expr;)* => $($histogram:ident in $buckets:ident: $timed:expr;)*) => {
+        pub struct $type {
+            $(pub $counter: opentelemetry::metrics::Counter<u64>,)*
+            $(pub $histogram: opentelemetry::metrics::Histogram<f64>,)*
+        }
+
+        impl $type {
+            fn new() -> Self {
+                Self { $($counter: counter($counted),)* $($histogram: histogram($timed, $buckets),)* }
+            }
+        }
+    };
 }
 
-pub fn meter() -> Meter {
-    global::meter("stepwell")
+pub(super) use instruments;
+
+instruments! { Metrics:
+    started: ("stepwell.executions.started", "Executions started");
+    closed: ("stepwell.executions.closed", "Executions closed, once for each redrive");
+    transitions: ("stepwell.transitions", "States entered");
+    commit_failures: ("stepwell.commit.failures", "Commits that the database did not confirm");
+    takeovers: ("stepwell.takeovers", "Executions taken over from a node that is gone");
+    removed: ("stepwell.retention.removed", "Expired executions removed");
+    dropped_histories:
+        ("stepwell.express_histories.dropped", "Express histories that were wanted, and could not be kept");
+    => commit_duration in SECONDS: ("stepwell.commit.duration", "The time that a batch of turns takes to commit");
+    task_duration in SECONDS: ("stepwell.task.duration", "The time that a task's call takes");
+    timer_lag in SECONDS: ("stepwell.timer.lag", "From when an execution fell due until a worker claimed it");
 }
 
-pub fn counter(name: &'static str, about: &'static str) -> Counter<u64> {
-    meter().u64_counter(name).with_description(about).build()
+type Text = &'static str;
+
+pub fn counter((name, about): (Text, Text)) -> Counter<u64> {
+    global::meter("stepwell").u64_counter(name).with_description(about).build()
 }
 
-pub fn histogram(name: &'static str, about: &'static str, buckets: [f64; 16]) -> Histogram<f64> {
-    meter().f64_histogram(name).with_description(about).with_unit("s").with_boundaries(buckets.into()).build()
+pub fn histogram((name, about): (Text, Text), buckets: [f64; 16]) -> Histogram<f64> {
+    let meter = global::meter("stepwell");
+    meter.f64_histogram(name).with_description(about).with_unit("s").with_boundaries(buckets.into()).build()
+}
+
+/// Makes a gauge, which `read` gives its values whenever they are collected.
+pub fn observe(
+    name: Text,
+    unit: Text,
+    about: Text,
+    read: impl Fn(&dyn AsyncInstrument<f64>) + Send + Sync + 'static,
+) {
+    let meter = global::meter("stepwell");
+    meter.f64_observable_gauge(name).with_unit(unit).with_description(about).with_callback(read).build();
 }
 
 impl Metrics {
-    pub fn new() -> Self {
-        let seconds = |name, about| histogram(name, about, SECONDS_BUCKETS);
-        let metrics = Self {
-            started: counter("stepwell.executions.started", "Executions started"),
-            closed: counter("stepwell.executions.closed", "Executions closed, once for each redrive"),
-            transitions: counter("stepwell.transitions", "States entered"),
-            commit_failures: counter("stepwell.commit.failures", "Commits that the database did not confirm"),
-            takeovers: counter("stepwell.takeovers", "Executions taken over from a node that is gone"),
-            removed: counter("stepwell.retention.removed", "Expired executions removed"),
-            dropped_histories: counter(
-                "stepwell.express_histories.dropped",
-                "Express histories that were wanted, and could not be kept",
-            ),
-            commit_duration: seconds(
-                "stepwell.commit.duration",
-                "The time that a batch of turns takes to commit",
-            ),
-            task_duration: seconds("stepwell.task.duration", "The time that a task's call takes"),
-            timer_lag: seconds(
-                "stepwell.timer.lag",
-                "From when an execution fell due until a worker claimed it",
-            ),
-        };
+    pub fn primed() -> Self {
+        let metrics = Self::new();
         // A rate cannot see a counter's first rise unless it has seen it at zero.
         for counter in
             [&metrics.commit_failures, &metrics.takeovers, &metrics.removed, &metrics.dropped_histories]
@@ -90,14 +99,6 @@ impl Metrics {
         if count > 0 {
             self.transitions.add(count.into(), &[type_label(kind)]);
         }
-    }
-
-    pub fn count_removed(&self, count: u64) {
-        self.removed.add(count, &[]);
-    }
-
-    pub fn count_dropped_history(&self) {
-        self.dropped_histories.add(1, &[]);
     }
 
     pub fn record(&self, measure: Measure) {
@@ -129,12 +130,6 @@ fn type_label(kind: Kind) -> KeyValue {
 }
 
 pub fn status_label(status: Status) -> KeyValue {
-    let name = match status {
-        Status::Running => "running",
-        Status::Succeeded => "succeeded",
-        Status::Failed => "failed",
-        Status::TimedOut => "timed_out",
-        Status::Aborted => "aborted",
-    };
-    KeyValue::new("status", name)
+    let names = ["running", "succeeded", "failed", "timed_out", "aborted"];
+    KeyValue::new("status", names[status_code(status) as usize])
 }

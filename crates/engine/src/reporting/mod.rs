@@ -11,16 +11,17 @@ mod status_events;
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{Execution, Standing, Start, Status, Turn, status_changes};
+use stepwell_interpreter::{Execution, Start, Status, Turn, status_changes};
 use uuid::Uuid;
 
 pub use self::breakdown::Breakdown;
 pub use self::log_queue::Logs;
-pub use self::metrics::{Metrics, meter, seconds};
+pub use self::metrics::{Metrics, observe, seconds};
 pub use self::outbox::Outbox;
 pub use self::spans::{Spans, read_traceparent};
+use crate::Insights;
 use crate::catalog::Revision;
-use crate::insights::{Findable, Insights};
+use crate::insights::{Changes, Findable};
 
 pub struct Reporter {
     pub breakdown: Arc<Breakdown>,
@@ -34,7 +35,7 @@ impl Reporter {
     /// Takes a turn once it has happened for good.
     pub fn report_turn(&self, revision: &Revision, execution: &Execution, turn: &Turn, findable: Findable) {
         let (start, standing) = (execution.start(), execution.standing());
-        self.logs.log_events(revision, start, &turn.events, standing);
+        self.logs.log_events(revision, execution, &turn.events);
         self.spans.trace_visits(start, &turn.visits);
         self.count_turn(revision.owner, start, turn, &status_changes(&turn.events, standing), findable);
     }
@@ -45,7 +46,7 @@ impl Reporter {
         machine: Option<Uuid>,
         start: &Start,
         turn: &Turn,
-        changes: &[(i64, Standing)],
+        changes: &Changes,
         findable: Findable,
     ) {
         self.metrics.count_transitions(start.kind, turn.transitions);

@@ -9,8 +9,7 @@ use stepwell_runtime::{Clock, Entropy, Hints, Lease};
 use stepwell_store::{OutboxItem, Store, StoreError};
 use uuid::Uuid;
 
-use crate::cluster::Cluster;
-use crate::{Identity, Result, StatusEvents, Targets};
+use crate::{Cluster, Identity, Result, StatusEvents, Targets};
 
 const BATCH: u32 = 64;
 

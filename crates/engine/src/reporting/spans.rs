@@ -4,6 +4,7 @@
 //! ids follow from the execution's, and the node that commits its end exports it whole.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use opentelemetry::propagation::TextMapPropagator;
@@ -56,7 +57,7 @@ impl Spans {
         let trace = visits.first().and_then(|_| self.trace_of(start));
         let Some(trace) = trace.filter(SpanContext::is_sampled) else { return };
         for visit in visits {
-            let mut span = span(&trace, start, visit.id, &visit.name, visit.began_at, visit.ended_at);
+            let mut span = span(&trace, start, visit.id, &visit.name, visit.began_at..visit.ended_at);
             span.parent_span_id = span_id(start, visit.parent);
             span.attributes.push(KeyValue::new("stepwell.state.type", visit.state_type));
             span.attributes.push(KeyValue::new("stepwell.state.retries", i64::from(visit.retries)));
@@ -76,7 +77,7 @@ impl Spans {
         let Some(trace) = self.trace_of(start).filter(SpanContext::is_sampled) else { return };
         let began_at = closed.redriven_at.unwrap_or(start.started_at);
         let ended_at = closed.stopped_at.unwrap_or(began_at);
-        let mut span = span(&trace, start, closed.visit(0), &start.machine_name, began_at, ended_at);
+        let mut span = span(&trace, start, closed.visit(0), &start.machine_name, began_at..ended_at);
         (span.parent_span_id, span.parent_span_is_remote) = (trace.span_id(), trace.is_remote());
         span.span_kind = SpanKind::Server;
         span.attributes.push(KeyValue::new("stepwell.execution.status", closed.status.name()));
@@ -104,28 +105,16 @@ fn span_id(start: &Start, VisitId { redrive_count, entered_event }: VisitId) -> 
     SpanId::from_bytes(std::array::from_fn(|index| digest[index]))
 }
 
-fn span(
-    trace: &SpanContext,
-    start: &Start,
-    visit: VisitId,
-    name: &str,
-    began_at: i64,
-    ended_at: i64,
-) -> SpanData {
+fn span(trace: &SpanContext, start: &Start, visit: VisitId, name: &str, times: Range<i64>) -> SpanData {
+    let id = span_id(start, visit);
     SpanData {
-        span_context: SpanContext::new(
-            trace.trace_id(),
-            span_id(start, visit),
-            TraceFlags::SAMPLED,
-            false,
-            TraceState::NONE,
-        ),
+        span_context: SpanContext::new(trace.trace_id(), id, TraceFlags::SAMPLED, false, TraceState::NONE),
         parent_span_id: SpanId::INVALID,
         parent_span_is_remote: false,
         span_kind: SpanKind::Internal,
         name: name.to_owned().into(),
-        start_time: system_time(began_at),
-        end_time: system_time(ended_at),
+        start_time: system_time(times.start),
+        end_time: system_time(times.end),
         attributes: vec![KeyValue::new("stepwell.execution.arn", start.execution_arn.clone())],
         dropped_attributes_count: 0,
         events: Default::default(),

@@ -17,13 +17,11 @@ use stepwell_interpreter::{Call, Kind, Start};
 use stepwell_runtime::{Clock, Lifecycle};
 use stepwell_store::Store;
 
-pub use self::permissions::{RunBuckets, permissions_of};
+pub use self::permissions::{RunBuckets, role_for};
 use self::report::RoleWatch;
 pub use self::report::unlisted_role_problems;
-use crate::catalog::{Catalog, Revision};
-use crate::cluster::Cluster;
-use crate::records::Records;
-use crate::{ApiError, ErrorKind, Identity, Result};
+use crate::catalog::Revision;
+use crate::{ApiError, Catalog, Cluster, ErrorKind, Identity, Records, Result};
 
 /// The roles that the tasks' `Credentials` name. One that is computed is known only when its task runs.
 fn assumed_roles(machine: &Machine) -> BTreeSet<String> {
@@ -36,12 +34,8 @@ fn assumed_roles(machine: &Machine) -> BTreeSet<String> {
 }
 
 /// A computed `RoleArn` can be any text. No table could mend that, so it is denied rather than awaited.
-fn first_unlisted<'a>(
-    rules: &Rules,
-    own: &'a str,
-    assumed: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let assumed = assumed.into_iter().filter(|arn| names_one_role(arn));
+fn unlisted<'a>(rules: &Rules, own: &'a str, assumed: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let assumed = assumed.filter(|arn| names_one_role(arn));
     std::iter::once(own).chain(assumed).find(|arn| rules.lacks_table(arn))
 }
 
@@ -55,7 +49,7 @@ fn advice(rules: &Rules, role: &str) -> String {
 
 /// Which table a task lacks, whose `Credentials` give `assumed`.
 fn unlisted_role_advice(rules: &Rules, start: &Start, assumed: Option<&str>) -> Option<String> {
-    first_unlisted(rules, &start.role_arn, assumed).map(|role| advice(rules, role))
+    unlisted(rules, &start.role_arn, assumed.into_iter()).map(|role| advice(rules, role))
 }
 
 pub struct Roles {
@@ -117,7 +111,7 @@ impl Roles {
     }
 
     fn awaits_any<'a>(&self, start: &'a Start, assumed: impl IntoIterator<Item = &'a str>) -> bool {
-        let role = first_unlisted(&self.access.rules(), &start.role_arn, assumed);
+        let role = unlisted(&self.access.rules(), &start.role_arn, assumed.into_iter());
         role.inspect(|role| self.note_waiting(role, start.unlabelled_machine_name())).is_some()
     }
 
@@ -128,7 +122,7 @@ impl Roles {
         }
         let (rules, revision) = (self.access.rules(), self.catalog.revision(start.revision).await?);
         let named = assumed_roles(&revision.machine);
-        let role = first_unlisted(&rules, &start.role_arn, named.iter().map(String::as_str));
+        let role = unlisted(&rules, &start.role_arn, named.iter().map(String::as_str));
         let mut advice = role.map(|role| advice(&rules, role));
         let has_credentials =
             |state: &State| matches!(&state.kind, StateKind::Task(task) if task.credentials.is_some());

@@ -13,11 +13,7 @@ use crate::{ApiError, ErrorKind, Result, Targets};
 
 /// `None` if the call's role is not limited. Fails if a role has no table, or the task may not assume the
 /// one in its `Credentials`.
-pub fn permissions_of(
-    access: &Arc<Access>,
-    start: &Start,
-    call: &Call,
-) -> Result<Option<Permissions>, Failure> {
+pub fn role_for(access: &Arc<Access>, start: &Start, call: &Call) -> Result<Option<Permissions>, Failure> {
     if let Some(advice) = super::unlisted_role_advice(&access.rules(), start, call.role_arn.as_deref()) {
         return Err(Failure::new(NOT_PERMITTED, format!("The {advice}")));
     }

@@ -26,7 +26,7 @@ const MACHINES_NAMED_MAX: usize = 5;
 const NOTE_INTERVAL_MS: i64 = 60_000;
 const NOTE_LIFE_MS: i64 = 5 * NOTE_INTERVAL_MS;
 
-/// Roles can come from input.
+/// Bounds, since role ARNs can come from input.
 const NOTES_MAX: usize = 100;
 const ROLE_BYTES_MAX: usize = 256;
 
@@ -149,13 +149,9 @@ impl Roles {
         drop(noted_at);
         tracing::warn!("{}", problem(&self.access.rules(), role, &BTreeSet::from([machine.to_owned()])));
         if self.cluster.may_write_format(2) {
-            let (catalog, store, role) =
-                (Arc::clone(&self.catalog), Arc::clone(&self.store), role.to_owned());
+            let (catalog, role) = (Arc::clone(&self.catalog), role.to_owned());
             let note = WaitingNote { machine: machine.to_owned(), seen_at: now };
-            self.lifecycle.spawn(async move {
-                let earlier = store.resource(WaitingNote::KIND, &role).await?;
-                catalog.put_uncached(&role, earlier.map(|earlier| earlier.generation), &note).await
-            });
+            self.lifecycle.spawn(async move { catalog.overwrite(&role, &note).await });
         }
     }
 }

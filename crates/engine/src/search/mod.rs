@@ -78,11 +78,8 @@ impl Search<'_> {
         for machine in &self.machines {
             let all = List::Machine(machine.id);
             let filed = term.map_or(all, |term| List::Term(term.hash(&machine.name)));
-            let running = if matches!(term, Some(Term::State(_))) && !machine.indexes_current_states {
-                all
-            } else {
-                filed
-            };
+            let is_unindexed = matches!(term, Some(Term::State(_))) && !machine.indexes_current_states;
+            let running = if is_unindexed { all } else { filed };
             let list =
                 |status| (if status == Status::Running { running } else { filed }, status_code(status));
             lists.extend(self.possible_statuses().map(list));

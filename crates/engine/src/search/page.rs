@@ -11,8 +11,7 @@ use uuid::Uuid;
 
 use super::Search;
 use crate::listing::{Facts, names};
-use crate::records::Records;
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Records, Result};
 
 /// A page's work is counted in index entries, and it ends after this much.
 const WORK_MAX: usize = 8_000;
@@ -94,14 +93,9 @@ impl Pager<'_> {
 
     /// The next entries of the index that ends, or else reaches furthest back, within so many.
     async fn sparsest(&self, indexes: &[Vec<(List, i16)>], count: usize) -> Result<Vec<Listed>> {
-        let mut best = Vec::<Listed>::new();
+        let (mut best, since) = (Vec::<Listed>::new(), self.search.since());
         for lists in indexes {
-            let scan = Scan {
-                lists: lists.clone(),
-                since: self.search.since(),
-                before: self.cursor,
-                limit: count as u32,
-            };
+            let scan = Scan { lists: lists.clone(), since, before: self.cursor, limit: count as u32 };
             let entries = self.pages.store.scan(&scan).await?;
             if entries.len() < count {
                 return Ok(entries);

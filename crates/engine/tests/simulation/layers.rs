@@ -12,8 +12,8 @@ use serde_json::json;
 use stepwell_access::{Access, AuditLog, Files, Need, Origin, Principal, Rules};
 use stepwell_asl::Resource;
 use stepwell_engine::authorization::Requester;
-use stepwell_engine::authorization::layers::{Attempt, Audit, Authorize};
-use stepwell_engine::call_layers::{CheckRole, Dropped, Limit, Measure, Mock, Outbound, Sending};
+use stepwell_engine::authorization::layers::{Attempt, audit, authorize};
+use stepwell_engine::call_layers::{Dropped, Outbound, Sending, check_role, limit, measure, mock};
 use stepwell_engine::{ApiError, Config, Engine, ErrorKind, Identity, Targets};
 use stepwell_integrations::{Outcome, Request, Route};
 use stepwell_interpreter::{AttemptId, Call, CallOutcome, Start, VisitId};
@@ -79,8 +79,7 @@ impl Targets for Mocks {
 async fn a_call_holds_its_permit_until_it_ends() {
     let (task, lane, stragglers) = (task(), Arc::new(Semaphore::new(1)), Semaphore::new(0));
     let permit = Arc::clone(&lane).try_acquire_owned().ok();
-    let mut limit =
-        Limit { stragglers: &stragglers, must_finish: &|_| false, inner: service_fn(answer_in_a_second) };
+    let mut limit = limit(&stragglers, &|_| false, service_fn(answer_in_a_second));
     let mut sending = limit.call(Outbound { permit, ..outbound(&task) });
     assert!((&mut sending).now_or_never().is_none());
     assert_eq!(lane.available_permits(), 0);
@@ -93,11 +92,7 @@ async fn an_abandoned_call_runs_on_if_there_is_room_or_if_it_must() {
     for (room, must_finish, runs_on) in [(1, false, true), (0, true, true), (0, false, false)] {
         let (task, stragglers, (_, mut abandonment)) = (task(), Semaphore::new(room), oneshot::channel());
         let must_finish = |_: &Call| must_finish;
-        let mut limit = Limit {
-            stragglers: &stragglers,
-            must_finish: &must_finish,
-            inner: service_fn(answer_in_a_second),
-        };
+        let mut limit = limit(&stragglers, &must_finish, service_fn(answer_in_a_second));
         let outcome = limit.call(Outbound { abandonment: Some(&mut abandonment), ..outbound(&task) }).await;
         assert_eq!(!matches!(outcome, Err(Dropped)), runs_on);
     }
@@ -108,9 +103,9 @@ async fn a_call_is_measured_when_it_ends() {
     let (task, measured) = (task(), Mutex::new(Vec::new()));
     let record =
         |_: &Call, has_failed: bool, duration: Duration| measured.lock().push((has_failed, duration));
-    Measure { record: &record, inner: service_fn(answer_in_a_second) }.call(outbound(&task)).await.unwrap();
+    measure(&record, service_fn(answer_in_a_second)).call(outbound(&task)).await.unwrap();
     let fail = service_fn(|_| ready(Ok(CallOutcome::Unusable("no".into()))).boxed());
-    Measure { record: &record, inner: fail }.call(outbound(&task)).await.unwrap();
+    measure(&record, fail).call(outbound(&task)).await.unwrap();
     assert_eq!(*measured.lock(), [(false, SECOND), (true, Duration::ZERO)]);
 }
 
@@ -118,7 +113,7 @@ async fn a_call_is_measured_when_it_ends() {
 async fn a_mocked_call_is_not_sent() {
     let (plain, mut mocked) = (task(), task());
     mocked.0.test_case = Some("Happy".into());
-    let mut mock = Mock { targets: &Mocks, payload_bytes_max: 100, inner: service_fn(answer_in_a_second) };
+    let mut mock = mock(&Mocks, Default::default(), service_fn(answer_in_a_second));
     assert!(matches!(mock.call(outbound(&plain)).await, Ok(CallOutcome::Returned(_))));
     assert!(matches!(mock.call(outbound(&mocked)).await, Ok(CallOutcome::Completed(_))));
 }
@@ -132,8 +127,7 @@ async fn a_role_needs_a_table_once_credentials_are_checked() {
         let rules =
             Rules::load_for_tasks(&settings, Path::new(""), ROLE_PREFIX, &mut Files::default()).unwrap();
         let (task, access) = (task(), Arc::new(Access::new(rules, AuditLog::start(None).unwrap())));
-        let outcome =
-            CheckRole { access: &access, inner: service_fn(answer_in_a_second) }.call(outbound(&task)).await;
+        let outcome = check_role(&access, service_fn(answer_in_a_second)).call(outbound(&task)).await;
         assert_eq!(matches!(outcome, Ok(CallOutcome::Returned(_))), is_sent, "{outcome:?}");
     }
 }
@@ -156,7 +150,7 @@ async fn an_operation_runs_only_if_its_requester_may() {
         (requester(None, None), requester(Some(Principal::new("p", Vec::new())), None));
     let inner =
         service_fn(|attempt: Attempt<'_, _>| ready(Ok(attempt.subject.map(|need| need.resource))).boxed());
-    let mut authorize = Authorize { authority: engine.authority(), inner };
+    let mut authorize = authorize(engine.authority(), inner);
     assert_eq!(authorize.call(attempt(&unchecked, None)).await.unwrap().as_deref(), Some(ACTIVITY));
     assert_eq!(
         authorize.call(attempt(&powerless, None)).await.unwrap_err().kind,
@@ -170,7 +164,7 @@ async fn a_change_is_audited_with_its_outcome_even_if_its_caller_leaves() {
     let requester = requester(None, Some(&file));
     for answer in [Some(Ok(())), Some(Err(ApiError::new(ErrorKind::InvalidArn, "no"))), None] {
         let inner = service_fn(|_| answer.clone().map_or(pending().boxed(), |answer| ready(answer).boxed()));
-        Audit { inner }
+        audit(inner)
             .call(attempt(&requester, Some(Need::new("states:DeleteActivity", ACTIVITY))))
             .now_or_never();
     }

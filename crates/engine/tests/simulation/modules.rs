@@ -31,8 +31,8 @@ fn dependencies(source: &Path) -> Graph {
         homes.insert(name.clone(), name.clone());
         code.insert(name, code_of(&path));
     }
-    // What the root exports belongs to the module that it comes from.
-    for export in code.remove("lib").unwrap().split("pub use ").skip(1) {
+    // What the root imports or exports belongs to the module that it comes from.
+    for export in code.remove("lib").unwrap().split("use ").skip(1) {
         let mut path = words(export.split(';').next().unwrap());
         let module = path.next().unwrap();
         homes.extend(path.map(|name| (name.to_owned(), module.to_owned())));

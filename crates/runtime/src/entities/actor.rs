@@ -36,7 +36,7 @@ pub enum Reply<K: EntityKind> {
     Contended { reopenings: u32 },
 }
 
-/// Where an actor works, whatever its kind.
+/// The part of an actor's context that does not depend on its kind.
 #[derive(Clone, Copy)]
 pub struct Seat<'a> {
     pub entities: &'a Entities,
@@ -47,7 +47,7 @@ pub struct Seat<'a> {
     pub mailbox: &'a Mailbox,
 }
 
-/// The row is for the kind at this place.
+/// A row to pass to the kind that has this place in [`Kinds`].
 pub struct Handover {
     pub place: usize,
     pub row: Row,
@@ -109,9 +109,7 @@ impl<'a, K: EntityKind> Actor<'a, K> {
                         self.wants_read = true;
                     }
                     Input::Request(any) => match any.downcast::<Request<K>>().map(|request| *request) {
-                        Ok(Request::Create(state, origin, reply)) => {
-                            _ = reply.send(self.create(state, origin).await)
-                        }
+                        Ok(Request::Create(new, origin, to)) => _ = to.send(self.create(new, origin).await),
                         Ok(Request::Deliver(stimulus, reply)) => self.pending.push((stimulus, Some(reply))),
                         Err(_) => {}
                     },
@@ -124,10 +122,10 @@ impl<'a, K: EntityKind> Actor<'a, K> {
             calling = is_calling.then(|| calling.unwrap_or_else(|| self.rows.lifecycle.calling.token()));
             let mut bytes: usize = self.pending.iter().map(|(stimulus, _)| K::outcome_bytes(stimulus)).sum();
             while bytes < OUTCOME_BYTES_MAX
-                && let Some(news) = self.running.next().now_or_never()
+                && let Some(outcome) = self.running.next().now_or_never()
             {
-                bytes += news.iter().flatten().map(K::outcome_bytes).sum::<usize>();
-                self.hear(news);
+                bytes += outcome.iter().flatten().map(K::outcome_bytes).sum::<usize>();
+                self.hear(outcome);
             }
             // A turn must not hand anything to a requester that has left.
             self.pending.retain(|(_, requester)| !requester.as_ref().is_some_and(oneshot::Sender::is_closed));
@@ -160,7 +158,7 @@ impl<'a, K: EntityKind> Actor<'a, K> {
         let (rows, is_calling) = (self.rows, self.running.is_calling());
         tokio::select! {
             biased;
-            news = self.running.next() => self.hear(news),
+            outcome = self.running.next() => self.hear(outcome),
             () = self.seat.mailbox.arrival.notified() => {}
             () = rows.clock.sleep_until(wake_at.unwrap_or_default()), if wake_at.is_some() => self.wants_turn = true,
             () = rows.lifecycle.draining.cancelled(), if !is_calling => self.wants_turn = true,
@@ -175,10 +173,10 @@ impl<'a, K: EntityKind> Actor<'a, K> {
         }
     }
 
-    fn hear(&mut self, news: Result<Option<K::Stimulus>>) {
+    fn hear(&mut self, outcome: Result<Option<K::Stimulus>>) {
         self.wants_turn = true;
-        match news {
-            Ok(outcome) => self.pending.extend(outcome.map(|stimulus| (stimulus, None))),
+        match outcome {
+            Ok(stimulus) => self.pending.extend(stimulus.map(|stimulus| (stimulus, None))),
             Err(error) => self.failed_effect = Some(error),
         }
     }
@@ -207,7 +205,8 @@ impl<'a, K: EntityKind> Actor<'a, K> {
 
     async fn quarantine(&mut self, error: Error) {
         let (id, reason) = (self.seat.id, error.to_string());
-        tracing::error!(entity = %id, reason, "quarantining an entity");
+        // Operators see every entity as an execution.
+        tracing::error!(execution = %id, reason, "quarantining an execution");
         // If this fails, the entity stays under this node's lease, and is woken again.
         _ = self.rows.store.quarantine(id, self.rows.entropy.id(), &reason).await;
         self.give_up(|| Err(error.clone()));

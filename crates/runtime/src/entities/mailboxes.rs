@@ -22,7 +22,7 @@ pub struct Mailboxes {
     last_left: Notify,
 }
 
-/// Every sender but the lease's upkeep holds a permit, which bounds it.
+/// It is bounded, since each sender holds a permit, except for the wake-ups of rows that the node holds.
 pub struct Mailbox {
     inputs: Mutex<Vec<Input>>,
     pub arrival: Notify,

@@ -61,10 +61,8 @@ impl<K: EntityKind> Actor<'_, K> {
         } else if row.takeovers() >= TAKEOVERS_MAX
             && row.takeovers().saturating_sub(K::forgiven_takeovers(&row)) >= TAKEOVERS_MAX
         {
-            return Err(Error::Broken(format!(
-                "{} was taken over ten times in a row without progress",
-                K::TITLE
-            )));
+            let title = K::TITLE;
+            return Err(Error::Broken(format!("{title} was taken over ten times in a row without progress")));
         }
         let (holder, turn) = (self.holder_of(&row), row.live.map(|live| live.turn));
         let mut loaded = match self.loaded.take() {
@@ -100,7 +98,8 @@ impl<K: EntityKind> Actor<'_, K> {
     fn hand_over(&mut self, row: Row, first_place: usize) -> Result<()> {
         let mut kinds = self.seat.kinds.0.iter().enumerate().skip(first_place);
         let place = kinds.find(|(_, kind)| kind.recognises(&row)).map(|(place, _)| place);
-        if place.is_none() && !row.is_quarantined() {
+        let may_hold = self.rows.lifecycle.is_worker && !matches!(self.holder_of(&row), Holder::Other(_));
+        if place.is_none() && may_hold && !row.is_quarantined() {
             return Err(Error::Broken("a stored record cannot be read: it is of no known kind".into()));
         }
         self.give_up(|| Ok(Reply::Verdict(None)));

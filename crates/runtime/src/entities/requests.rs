@@ -48,49 +48,39 @@ impl Entities {
     ) -> Result<Option<K::Verdict>> {
         // Answers let entities finish, so there is room for them when creations are already refused.
         self.check_room(self.count_max.saturating_mul(2))?;
-        self.rows.unless_writes_fail(patiently(self.until_answered::<K>(to.id, stimulus))).await
-    }
-
-    async fn until_answered<K: EntityKind>(
-        self: &Arc<Self>,
-        id: Uuid,
-        stimulus: K::Stimulus,
-    ) -> Result<Option<K::Verdict>> {
-        loop {
-            let (reply, answer) = oneshot::channel();
-            self.request(id, Request::<K>::Deliver(stimulus.clone(), reply));
-            match answer.await.ok().transpose()? {
-                Some(Reply::Verdict(verdict)) => return Ok(verdict),
-                Some(Reply::Contended { reopenings }) => {
-                    if let Some(body) = K::write_request(&stimulus, reopenings)
-                        && let Some(verdict) = self.deliver_by_inbox::<K>(id, body).await?
-                    {
-                        return from_bytes(&verdict).map(Some);
+        let id = to.id;
+        let answered = async {
+            loop {
+                let (reply, answer) = oneshot::channel();
+                self.request(id, Request::<K>::Deliver(stimulus.clone(), reply));
+                match answer.await.ok().transpose()? {
+                    Some(Reply::Verdict(verdict)) => return Ok(verdict),
+                    Some(Reply::Contended { reopenings }) => {
+                        if let Some(body) = K::write_request(&stimulus, reopenings)
+                            && let Some(verdict) = self.by_inbox::<K>(id, body).await?
+                        {
+                            return from_bytes(&verdict).map(Some);
+                        }
                     }
+                    // An actor of another kind dropped it, perhaps while it was finding out that the entity is this kind's.
+                    None if self.is_of_kind::<K>(id).await? => {}
+                    None => return Ok(None),
                 }
-                // An actor of another kind dropped it, perhaps while it was finding out that the entity is this kind's.
-                None if self.is_of_kind::<K>(id).await? => {}
-                None => return Ok(None),
             }
-        }
+        };
+        self.rows.unless_writes_fail(patiently(answered)).await
     }
 
     async fn is_of_kind<K: EntityKind>(&self, id: Uuid) -> Result<bool> {
         let (row, kinds) = (self.rows.load(id).await?, self.kinds.get().and_then(Weak::upgrade));
-        let kind = kinds
-            .iter()
-            .flat_map(|kinds| &kinds.0)
-            .find_map(|kind| (&**kind as &dyn Any).downcast_ref::<Arc<K>>());
+        let mut hosted = kinds.iter().flat_map(|kinds| &kinds.0);
+        let kind = hosted.find_map(|kind| (&**kind as &dyn Any).downcast_ref::<Arc<K>>());
         let Some((kind, mut row)) = kind.zip(row.filter(K::recognises)) else { return Ok(false) };
         Ok(kind.load(&mut row).await?.is_some())
     }
 
     /// Leaves a request for whichever node is winning the turns. `None` if the entity closed without taking it.
-    async fn deliver_by_inbox<K: EntityKind>(
-        self: &Arc<Self>,
-        id: Uuid,
-        body: Vec<u8>,
-    ) -> Result<Option<Vec<u8>>> {
+    async fn by_inbox<K: EntityKind>(self: &Arc<Self>, id: Uuid, body: Vec<u8>) -> Result<Option<Vec<u8>>> {
         let mut watch = self.rows.hints.watch(id);
         self.rows.hints.announce_following();
         let key = self.rows.post(Message { entity: id, key: 0, posted_at: 0, body }).await?;
@@ -113,11 +103,8 @@ impl Entities {
         if !self.lease.is_connected() {
             return Err(Error::Unavailable("This node cannot reach its database".into()));
         }
-        if self.count().saturating_sub(self.uncounted.len()) < count_max {
-            Ok(())
-        } else {
-            Err(Error::Overloaded)
-        }
+        let count = self.count().saturating_sub(self.uncounted.len());
+        if count < count_max { Ok(()) } else { Err(Error::Overloaded) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! One step of an entity: compute a turn, commit it, and only then act on it.
 
+use std::vec::IntoIter;
+
 use stepwell_store::{After, Basis, Consumed, Origin};
 
 use super::actor::{Actor, Reply};
@@ -33,13 +35,8 @@ impl<K: EntityKind> Actor<'_, K> {
 
     pub(super) async fn step(&mut self) -> Result<()> {
         let kept = if self.wants_read { None } else { self.loaded.take() };
-        let mut loaded = match kept {
-            Some(loaded) => loaded,
-            None => {
-                let Some(loaded) = Box::pin(self.read()).await? else { return Ok(()) };
-                loaded
-            }
-        };
+        let found = if kept.is_some() { kept } else { Box::pin(self.read()).await? };
+        let Some(mut loaded) = found else { return Ok(()) };
         (self.wants_read, self.wants_turn) = (false, true);
         if K::is_congested(&loaded.state) {
             self.wake_permits.clear();
@@ -157,7 +154,7 @@ impl<K: EntityKind> Actor<'_, K> {
 /// Pairs the messages that a turn took with their verdicts, which come first.
 fn consume<K: EntityKind>(
     inbox: Vec<(i64, Received<K>)>,
-    verdicts: &mut impl Iterator<Item = K::Verdict>,
+    verdicts: &mut IntoIter<K::Verdict>,
 ) -> Vec<Consumed> {
     let consume = |(key, message)| {
         let verdict = match message {

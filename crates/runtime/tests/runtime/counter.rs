@@ -41,7 +41,7 @@ impl Counter {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum News {
+pub enum Stimulus {
     Add(u64),
     Rung,
     Remove,
@@ -50,12 +50,12 @@ pub enum News {
 impl EntityKind for Counters {
     const NAME: &'static str = "Counter";
     type State = Counter;
-    type Stimulus = News;
+    type Stimulus = Stimulus;
     /// Whether the request took effect.
     type Verdict = bool;
     /// The counter to ring for.
     type Effects = Option<Uuid>;
-    type Running = Tasks<News>;
+    type Running = Tasks<Stimulus>;
 
     async fn load(&self, row: &mut Row) -> Result<Option<Counter>> {
         row.untagged().map(Some)
@@ -64,22 +64,22 @@ impl EntityKind for Counters {
     fn turn(
         &self,
         counter: &mut Counter,
-        tasks: &mut Tasks<News>,
-        news: Vec<News>,
+        tasks: &mut Tasks<Stimulus>,
+        stimuli: Vec<Stimulus>,
         moment: Moment,
     ) -> Result<Turn<Self>> {
         let (before, mut is_removed) = (tagged(Self::NAME, counter), false);
-        let verdict = |news| match news {
-            News::Add(token) => {
+        let verdict = |stimulus| match stimulus {
+            Stimulus::Add(token) => {
                 if !counter.is_sealed && counter.tokens.insert(token) {
                     counter.rings_at = moment.now + QUIET_MS;
                 }
                 counter.tokens.contains(&token)
             }
-            News::Rung => !std::mem::replace(&mut counter.has_rung, true),
-            News::Remove => !std::mem::replace(&mut is_removed, true),
+            Stimulus::Rung => !std::mem::replace(&mut counter.has_rung, true),
+            Stimulus::Remove => !std::mem::replace(&mut is_removed, true),
         };
-        let verdicts = news.into_iter().map(verdict).collect();
+        let verdicts = stimuli.into_iter().map(verdict).collect();
         counter.is_sealed |= moment.now >= counter.rings_at;
         let mut turn = match (counter.has_rung, counter.is_sealed) {
             _ if is_removed => Turn::new(Next::Closed),
@@ -94,13 +94,13 @@ impl EntityKind for Counters {
         Ok(Turn { verdicts, ..turn })
     }
 
-    fn act(self: &Arc<Self>, counter: &mut Counter, tasks: &mut Tasks<News>, ringing: Option<Uuid>) {
+    fn act(self: &Arc<Self>, counter: &mut Counter, tasks: &mut Tasks<Stimulus>, ringing: Option<Uuid>) {
         let (Some(id), this, total) = (ringing, Arc::clone(self), counter.tokens.len()) else { return };
         tasks.call(async move {
             this.link.pass().await;
             this.bell.lock().push((id, total, this.link.scene.now()));
             tokio::time::sleep(Duration::from_millis(300)).await;
-            Ok(News::Rung)
+            Ok(Stimulus::Rung)
         });
     }
 
@@ -108,7 +108,7 @@ impl EntityKind for Counters {
         from_bytes(body).map(Received::Asked)
     }
 
-    fn write_request(news: &News, _: u32) -> Option<Vec<u8>> {
-        Some(to_bytes(news))
+    fn write_request(stimulus: &Stimulus, _: u32) -> Option<Vec<u8>> {
+        Some(to_bytes(stimulus))
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use crate::cluster::{Cluster, LEASE_MS};
-use crate::counter::{Counter, Counters, News, QUIET_MS};
+use crate::counter::{Counter, Counters, QUIET_MS, Stimulus};
 
 fn counter(id: Uuid) -> Address<Counters> {
     Address::new(id)
@@ -55,8 +55,8 @@ async fn use_counter(cluster: &Cluster, number: u128) -> (Uuid, usize, i64) {
     let add = |token| async move {
         scene.dice.pause(burst_at..burst_at + scene.dice.pick(&[5, 2_000])).await;
         let sent_at = scene.now();
-        let adding =
-            cluster.request(|entities| async move { entities.deliver(counter(id), News::Add(token)).await });
+        let adding = cluster
+            .request(|entities| async move { entities.deliver(counter(id), Stimulus::Add(token)).await });
         (adding.await, sent_at)
     };
     let answers = join_all((0..8).map(add)).await;
@@ -79,7 +79,9 @@ async fn simulate(seed: u64) -> BTreeMap<&'static str, usize> {
         assert_eq!(total, counted, "seed {seed}: {id}");
         assert!(own.iter().all(|ring| ring.1 == total), "seed {seed}: {id} changed after it rang: {own:?}");
         assert!(at + 50 >= last_added_at + QUIET_MS, "seed {seed}: {id} rang early");
-        cluster.request(|entities| async move { entities.deliver(counter(id), News::Remove).await }).await;
+        cluster
+            .request(|entities| async move { entities.deliver(counter(id), Stimulus::Remove).await })
+            .await;
         assert!(cluster.scene.store.load(&[id]).await.unwrap().is_empty(), "seed {seed}: {id} is still open");
         cluster.scene.count("rings repeated", own.len() - 1);
     }
@@ -115,16 +117,16 @@ fn a_counter_keeps_each_addition_and_rings_on_time_under_faults() {
 async fn an_api_node_takes_turns_and_leaves_effects_to_a_worker() {
     let (cluster, id) = (Cluster::new(0, 0.0), Uuid::from_u128(1));
     let entities = cluster.launch(false).await.runtime.entities;
-    assert_eq!(entities.deliver(counter(id), News::Add(1)).await.unwrap(), None);
+    assert_eq!(entities.deliver(counter(id), Stimulus::Add(1)).await.unwrap(), None);
     for is_new in [true, false] {
         assert_eq!(
             entities.create(counter(id), Counter::new(cluster.scene.now()), None, false).await.unwrap(),
             is_new
         );
     }
-    assert_eq!(entities.deliver(counter(id), News::Add(1)).await.unwrap(), Some(true));
+    assert_eq!(entities.deliver(counter(id), Stimulus::Add(1)).await.unwrap(), Some(true));
     sleep(Duration::from_secs(20)).await;
-    assert_eq!(entities.deliver(counter(id), News::Add(2)).await.unwrap(), Some(true));
+    assert_eq!(entities.deliver(counter(id), Stimulus::Add(2)).await.unwrap(), Some(true));
     sleep(Duration::from_secs(20)).await;
     assert!(cluster.bell.lock().is_empty());
     cluster.launch(true).await;
@@ -141,6 +143,6 @@ async fn a_row_that_no_kind_can_read_is_set_aside() {
     }
     sleep(Duration::from_secs(1)).await;
     assert_eq!(cluster.scene.store.quarantined(Uuid::nil(), 9).await.unwrap().len(), 2);
-    let refused = runtime.entities.deliver(counter(Uuid::from_u128(1)), News::Add(1)).await;
+    let refused = runtime.entities.deliver(counter(Uuid::from_u128(1)), Stimulus::Add(1)).await;
     assert!(matches!(refused, Err(Error::Quarantined)), "{refused:?}");
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::{Failure, Status};
 use stepwell_store::Place;
@@ -10,7 +9,6 @@ use uuid::Uuid;
 
 use crate::catalog::Document;
 use crate::operations::fixes::Destination;
-use crate::{ApiError, Result};
 
 /// Named by its id.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,7 +31,7 @@ pub(super) struct BulkJobDocument {
     pub next_batch_at: i64,
     /// It ends once the batch is counted.
     pub is_cancelled: bool,
-    /// The claim of a node of format 1, which works on this document itself. Others leave it as it is.
+    /// The claim of a node of format 1, which works on this document itself. Others respect it at version 1.
     pub holder: i64,
     pub held_until: i64,
 }
@@ -124,11 +122,6 @@ pub(super) struct Counts {
     pub aborted: i64,
 }
 
-/// Between a stored form above and the wire type that has the same JSON.
-pub(super) fn convert<T: DeserializeOwned>(from: &impl Serialize) -> Result<T> {
-    serde_json::to_value(from).and_then(serde_json::from_value).map_err(ApiError::internal)
-}
-
 pub(super) fn seconds_of(milliseconds: i64) -> f64 {
     milliseconds as f64 / 1000.0
 }
@@ -147,7 +140,7 @@ pub(super) struct Chosen {
     pub redrive_count: i32,
 }
 
-/// Bears the name of a bulk job that may not have ended, so that workers need not read all the others.
+/// A marker with a bulk job's id, so that workers list only the unfinished ones.
 /// It stays for as long as any of the bulk job's matches are stored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Unfinished {

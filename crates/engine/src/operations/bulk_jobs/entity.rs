@@ -1,65 +1,70 @@
-//! A bulk job as an entity. Its progress is in its document, so its own state is only its id.
+//! A bulk job as an entity. Its progress is in its document, so its row holds only the lease.
 
 use std::sync::Arc;
 
-use stepwell_runtime::{EntityKind, Error, Moment, Next, Row, Tasks, Turn, tagged};
+use stepwell_runtime::{Address, EntityKind, Error, Moment, Next, Row, Tasks, Turn, tagged};
+use stepwell_store::Entry;
 use uuid::Uuid;
 
 use super::BulkJobs;
 use super::document::{BulkJobDocument, Unfinished};
 use super::plans::PLAN_LIFE_MS;
-use crate::{ApiError, Result};
+use crate::Result;
 
-/// Outlasts the request that writes a bulk job after its marker.
+/// A marker with no bulk job is kept this long, as StartBulkJob may still be writing that.
 const MARKER_LIFE_MS: i64 = 10 * 60 * 1000;
 
-const MARKER_RECHECK_MS: i64 = 4_000;
+const RECHECK_MS: i64 = 1_000;
 
+/// It stays busy between batches, since it would otherwise queue behind the backlog that it may be meant to stop.
 impl EntityKind for BulkJobs {
     const NAME: &'static str = "BulkJob";
     const TITLE: &'static str = "a bulk job";
-    type State = Uuid;
-    /// A step has ended. The next is due then, if there is one.
+    const TAKES_ROOM: bool = false;
+    /// Whether it has been taken over since its last step.
+    type State = bool;
+    /// When the next step is due, if there is one.
     type Stimulus = Option<i64>;
     type Verdict = ();
-    /// Whether to take a step.
-    type Effects = bool;
+    /// The bulk job to take a step of.
+    type Effects = Option<Uuid>;
     type Running = Tasks<Option<i64>>;
 
-    async fn load(&self, row: &mut Row) -> Result<Option<Uuid>, Error> {
-        Ok(Some(row.id))
+    async fn load(&self, row: &mut Row) -> Result<Option<bool>, Error> {
+        Ok(Some(row.takeovers() > 0))
     }
 
     fn turn(
         &self,
-        _: &mut Uuid,
+        was_taken_over: &mut bool,
         steps: &mut Self::Running,
-        ended: Vec<Option<i64>>,
+        due: Vec<Option<i64>>,
         moment: Moment,
     ) -> Result<Turn<Self>, Error> {
-        let mut turn = match ended[..] {
-            [None] => Turn::new(Next::Closed),
-            [Some(due_at)] if moment.now < due_at => Turn::new(Next::Idle(Some(due_at))),
-            _ => Turn::busy(moment.may_act && steps.is_empty()),
+        let mut turn = match due.iter().min() {
+            Some(None) => Turn::new(Next::Closed),
+            Some(&due_at) if Some(moment.now) < due_at => Turn::new(Next::Busy(due_at)),
+            _ => Turn::busy((moment.may_act && steps.is_empty()).then_some(moment.id)),
         };
-        turn.writes.is_progress = !ended.is_empty();
-        Ok(turn)
+        turn.writes.is_progress = moment.may_act && !moment.is_resumed && std::mem::take(was_taken_over);
+        if moment.is_first {
+            turn.writes.entry = Entry::Unlogged(tagged(Self::NAME, &()));
+        }
+        Ok(Turn { verdicts: vec![(); due.len()], ..turn })
     }
 
-    fn act(self: &Arc<Self>, id: &mut Uuid, steps: &mut Self::Running, takes_step: bool) {
-        if takes_step {
-            let (this, id) = (Arc::clone(self), id.to_string());
-            steps.spawn(async move { Ok(this.step(&id).await?) });
-        }
+    fn act(self: &Arc<Self>, _: &mut bool, steps: &mut Self::Running, id: Option<Uuid>) {
+        let (Some(id), this) = (id, Arc::clone(self)) else { return };
+        steps.spawn(async move { Ok(this.step(&id.to_string()).await) });
     }
 }
 
 impl BulkJobs {
-    /// Drops old plans, and sees that every other marker has an entity. That covers the bulk jobs of format 1.
+    /// Drops old plans, and enrols every other marker. That covers the bulk jobs of format 1.
     pub async fn enrol_all(&self) -> Result<()> {
         for marker in self.catalog.all::<Unfinished>().await? {
             if !marker.is_open_plan() {
-                self.enrol(&marker.name).await?;
+                self.enrol(&marker.name).await;
             } else if self.clock.now() >= marker.created_at + PLAN_LIFE_MS {
                 self.drop_plan(&marker).await?;
             }
@@ -67,27 +72,48 @@ impl BulkJobs {
         Ok(())
     }
 
-    /// A node of format 1 would quarantine the entity. While one lives, such nodes carry the document forward.
-    pub(super) async fn enrol(&self, name: &str) -> Result<()> {
-        let id = name.parse().map_err(ApiError::internal)?;
-        if self.cluster.may_write_format(2) && self.rows.load(id).await?.is_none() {
-            self.rows.insert(id, tagged(Self::NAME, &())).await?;
+    /// Creates the entity, or gives it a turn, in which a worker takes it up if nobody holds it. A full node does
+    /// that too, though it claims nothing. A failure is made good in upkeep's next round.
+    pub(super) async fn enrol(&self, name: &str) {
+        let Some(id) = name.parse().ok().filter(|_| self.cluster.may_write_format(2)) else { return };
+        if let Ok(None) = self.entities.deliver(Address::<Self>::new(id), Some(0)).await {
+            _ = self.entities.create(Address::<Self>::new(id), false, None, true).await;
         }
+    }
+
+    /// A node of format 1 would quarantine the entity. While one lives, workers take the steps without it.
+    pub async fn step_unenrolled(&self) -> Result<()> {
+        if self.cluster.may_write_format(2) {
+            std::future::pending().await
+        }
+        let mut due_at = self.clock.now() + RECHECK_MS;
+        for marker in self.catalog.all::<Unfinished>().await.unwrap_or_default() {
+            due_at = due_at.min(self.step(&marker.name).await.unwrap_or(due_at));
+        }
+        self.clock.sleep_until(due_at).await;
         Ok(())
     }
 
-    /// Advances the bulk job, or once it has ended removes its matches and then its marker.
-    async fn step(&self, id: &str) -> Result<Option<i64>> {
-        let bulk = self.catalog.document::<BulkJobDocument>(id).await?;
-        if let Some(bulk) = bulk.as_ref().filter(|bulk| bulk.is_running()) {
-            return self.advance(bulk).await.map(Some);
+    /// Advances the bulk job, or once it has ended removes its matches and then its marker. Gives when to go on.
+    async fn step(&self, id: &str) -> Option<i64> {
+        let stepped: Result<_> = async {
+            let (bulk, now) = (self.catalog.document::<BulkJobDocument>(id).await?, self.clock.now());
+            if let Some(bulk) = bulk.as_ref().filter(|bulk| bulk.is_running()) {
+                let is_held = now < bulk.held_until && !self.cluster.may_write_format(2);
+                return if is_held { Ok(Some(bulk.held_until)) } else { self.advance(bulk).await.map(Some) };
+            }
+            let marker = self.catalog.document::<Unfinished>(id).await?;
+            let Some(marker) = marker.filter(|marker| !marker.is_open_plan()) else { return Ok(None) };
+            if bulk.is_none() && now < marker.created_at + MARKER_LIFE_MS {
+                return Ok(Some(marker.created_at + MARKER_LIFE_MS));
+            }
+            let is_gone = self.delete_some_parts(id).await? && self.catalog.delete(&marker).await?;
+            Ok((!is_gone).then_some(now))
         }
-        let marker = self.catalog.document::<Unfinished>(id).await?.filter(|marker| !marker.is_open_plan());
-        let (Some(marker), now) = (marker, self.clock.now()) else { return Ok(None) };
-        if bulk.is_none() && now < marker.created_at + MARKER_LIFE_MS {
-            return Ok(Some(now + MARKER_RECHECK_MS));
-        }
-        let is_gone = self.delete_some_parts(id).await? && self.catalog.delete(&marker).await?;
-        Ok((!is_gone).then_some(now))
+        .await;
+        stepped.unwrap_or_else(|error| {
+            tracing::debug!(bulk_job = id, %error, "a bulk job will be tried again");
+            Some(self.clock.now() + RECHECK_MS)
+        })
     }
 }

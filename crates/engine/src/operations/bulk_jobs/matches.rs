@@ -19,7 +19,7 @@ const MATCHES_PER_PART: usize = 1000;
 const PARTS_DELETED_AT_ONCE: u32 = 16;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Part {
+pub(super) struct Matches {
     pub matches: Vec<Match>,
     /// With those of the parts before it.
     pub counts: Counts,
@@ -27,7 +27,7 @@ pub(super) struct Part {
     pub next: Option<Place>,
 }
 
-impl Document for Part {
+impl Document for Matches {
     const KIND: &'static str = "bulk-job-part";
 }
 
@@ -42,16 +42,16 @@ impl Match {
 }
 
 impl BulkJobs {
-    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Part> {
-        let stored = self.store.resource(Part::KIND, &part_name(id, number)).await?;
+    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Matches> {
+        let stored = self.store.resource(Matches::KIND, &part_name(id, number)).await?;
         Ok(from_bytes(&stored.ok_or_else(matches_gone)?.body)?)
     }
 
     /// Searches on from the part before. If the part is there already, that one stands.
-    pub(super) async fn add_part(&self, id: &str, number: u32, search: &Search<'_>) -> Result<Part> {
+    pub(super) async fn add_part(&self, id: &str, number: u32, search: &Search<'_>) -> Result<Matches> {
         let (mut counts, cursor) = match number.checked_sub(1) {
             Some(previous) => {
-                let Part { counts, next, .. } = self.part(id, previous).await?;
+                let Matches { counts, next, .. } = self.part(id, previous).await?;
                 (counts, Some(next.ok_or_else(ApiError::invalid_token)?))
             }
             None => Default::default(),
@@ -69,7 +69,7 @@ impl BulkJobs {
             let Listed { place, status, machine_name, name } = record.listed();
             matches.push(Match(place, status, machine_name, name));
         }
-        let part = Part { matches, counts, next: page.next };
+        let part = Matches { matches, counts, next: page.next };
         if self.catalog.put_uncached(&part_name(id, number), None, &part).await? {
             Ok(part)
         } else {
@@ -89,10 +89,10 @@ impl BulkJobs {
 
     /// Says whether those were the last.
     pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool> {
-        let mut parts = self.store.resources(Part::KIND, id, PARTS_DELETED_AT_ONCE).await?;
+        let mut parts = self.store.resources(Matches::KIND, id, PARTS_DELETED_AT_ONCE).await?;
         parts.retain(|part| part.name.starts_with(id));
         for part in &parts {
-            self.store.delete_resource(Part::KIND, &part.name, part.generation).await?;
+            self.store.delete_resource(Matches::KIND, &part.name, part.generation).await?;
         }
         Ok(parts.len() < PARTS_DELETED_AT_ONCE as usize)
     }

@@ -13,22 +13,18 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use stepwell_interpreter::Failure;
 use stepwell_proto::proto::*;
-use stepwell_runtime::{Clock, Entropy, Rows, patiently, to_bytes};
+use stepwell_runtime::{Clock, Entities, Entropy, patiently, to_bytes};
 use stepwell_store::Store;
 use uuid::{Builder, Uuid};
 
-use self::document::{Action, BulkJobDocument, Position, Shown, Stage, Unfinished, convert, seconds_of};
+use self::document::{Action, BulkJobDocument, Position, Shown, Stage, Unfinished, seconds_of};
 use self::matches::matches_gone;
 use super::executions::check_client_token;
 use super::fixes::Redrives;
 use super::paging::Page;
-use super::search::Searches;
-use crate::catalog::{Catalog, Stored};
-use crate::cluster::Cluster;
-use crate::executions::Executions;
-use crate::records::Records;
-use crate::search::Pages;
-use crate::{ApiError, Caller, ErrorKind, Identity, Result};
+use super::search::{Scope, Searches};
+use crate::catalog::{Stored, convert};
+use crate::{ApiError, Caller, Catalog, Cluster, ErrorKind, Executions, Identity, Pages, Records, Result};
 
 /// The format that brought plans, and bulk jobs that store their matches.
 const STORED_MATCHES_FORMAT: i32 = 2;
@@ -47,7 +43,7 @@ pub struct BulkJobs {
     pub clock: Arc<Clock>,
     pub entropy: Arc<Entropy>,
     pub identity: Arc<Identity>,
-    pub rows: Arc<Rows>,
+    pub entities: Arc<Entities>,
     pub store: Arc<dyn Store>,
     pub catalog: Arc<Catalog>,
     pub cluster: Arc<Cluster>,
@@ -67,8 +63,7 @@ impl BulkJobs {
         loop {
             if let Some(earlier) = self.catalog.document::<BulkJobDocument>(id).await? {
                 if !is_repeat(&earlier, &bulk) {
-                    let message = "The clientToken or the plan was used for another bulk job";
-                    return Err(ApiError::new(ErrorKind::ConflictException, message));
+                    refuse!(ConflictException, "The clientToken or the plan was used for another bulk job");
                 }
                 return Ok(StartBulkJobResponse { job: Some(convert(&earlier.shown)?) });
             }
@@ -78,9 +73,8 @@ impl BulkJobs {
                 let counts = self.take_plan(id, bulk.shown.action, &bulk.shown.filter).await?;
                 bulk.set_counts(counts);
             } else {
-                self.catalog
-                    .put_uncached(id, None, &Unfinished { created_at: bulk.started_at, plan: None })
-                    .await?;
+                let marker = Unfinished { created_at: bulk.started_at, plan: None };
+                self.catalog.put_uncached(id, None, &marker).await?;
             }
             if self.catalog.put_uncached(id, None, &bulk).await? {
                 // Should this fail, or take long, upkeep does it.
@@ -134,17 +128,17 @@ impl BulkJobs {
         let (action, rate) = (request.action(), request.rate.unwrap_or(RATE_DEFAULT));
         let includes_aborted = request.include_aborted();
         let StartBulkJobRequest { filter, onto_state_machine_arn, client_token, plan_id, .. } = request;
-        let refuse = |message: &str| Err(ApiError::validation(message));
+
         let filter = required(filter)?;
         if rate < RATE_MIN {
-            return refuse(&format!("The rate must be at least {RATE_MIN} executions a second"));
+            refuse!("The rate must be at least {RATE_MIN} executions a second");
         }
         let failure = Failure { error: request.error, cause: request.cause };
         if action == BulkAction::Redrive && failure != Failure::default() {
-            return refuse("error and cause can be set only with STOP");
+            refuse!("error and cause can be set only with STOP");
         }
         if includes_aborted && action != BulkAction::Redrive {
-            return refuse("includeAborted can be set only with REDRIVE");
+            refuse!("includeAborted can be set only with REDRIVE");
         }
         let excludes_aborted = action == BulkAction::Redrive
             && filter.status() == ExecutionStatus::Unspecified
@@ -159,10 +153,9 @@ impl BulkJobs {
             (Some(onto), Some(arn)) if action == BulkAction::Redrive => {
                 Some(self.redrives.destination(self.identity.parse_machine(arn)?.name, onto).await?)
             }
-            _ => return refuse("ontoStateMachineArn needs REDRIVE, and a filter with a stateMachineArn"),
+            _ => refuse!("ontoStateMachineArn needs REDRIVE, and a filter with a stateMachineArn"),
         };
-        let (now, requested_by) =
-            (self.clock.now(), Caller::current().principal.map(|name| name.to_string()));
+        let (started_at, requested_by) = (self.clock.now(), Caller::name());
         let id = match (plan_id, client_token) {
             (Some(plan_id), _) => plan_id.parse().map_err(|_| matches_gone())?,
             (None, Some(token)) => id_for(&requested_by, &token),
@@ -175,21 +168,15 @@ impl BulkJobs {
             rate,
             onto_state_machine_arn,
             requested_by,
-            start_date: seconds_of(now),
+            start_date: seconds_of(started_at),
             skipped_count: stores_matches.then_some(0),
             excludes_aborted: excludes_aborted.then_some(true),
             ..Default::default()
         };
         let position = stores_matches.then(Position::default);
-        let bulk = BulkJobDocument {
-            shown,
-            position,
-            started_at: now,
-            destination,
-            failure,
-            ..BulkJobDocument::default()
-        };
-        self.searches.read_filter(&convert(&bulk.filter())?, bulk.statuses()).await?;
+        let bulk =
+            BulkJobDocument { shown, position, started_at, destination, failure, ..Default::default() };
+        self.searches.read_filter(&convert(&bulk.filter())?, bulk.statuses(), Scope::Standard).await?;
         Ok(bulk)
     }
 
@@ -206,8 +193,7 @@ impl BulkJobs {
         let (running, ended): (Vec<_>, Vec<_>) =
             self.all_stored().await?.into_iter().partition(|bulk| bulk.is_running());
         if running.len() >= RUNNING_MAX {
-            let message = format!("At most {RUNNING_MAX} bulk jobs can run at once");
-            return Err(ApiError::new(ErrorKind::ServiceQuotaExceededException, message));
+            refuse!(ServiceQuotaExceededException, "At most {RUNNING_MAX} bulk jobs can run at once");
         }
         for bulk in ended.iter().skip(KEPT_MAX) {
             self.catalog.delete(bulk).await?;

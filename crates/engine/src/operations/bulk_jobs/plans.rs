@@ -6,13 +6,14 @@ use std::sync::Arc;
 use stepwell_proto::proto::*;
 use uuid::Uuid;
 
-use super::document::{Action, Counts, Filter, Plan, Unfinished, convert, statuses_for};
+use super::document::{Action, Counts, Filter, Plan, Unfinished, statuses_for};
 use super::matches::matches_gone;
 use super::{BulkJobs, STORED_MATCHES_FORMAT, action_of, required};
 use crate::Result;
-use crate::catalog::Stored;
+use crate::catalog::{Stored, convert};
 use crate::listing::Facts;
 use crate::operations::paging::Page;
+use crate::operations::search::Scope;
 use crate::search::Found;
 
 pub(super) const PLAN_LIFE_MS: i64 = 60 * 60 * 1000;
@@ -20,12 +21,14 @@ pub(super) const PLAN_LIFE_MS: i64 = 60 * 60 * 1000;
 const PLANS_MAX: usize = 100;
 const SAMPLED_PER_STATUS: usize = 5;
 
+type Marker = Arc<Stored<Unfinished>>;
+
 impl BulkJobs {
     pub async fn plan_bulk_job(&self, request: PlanBulkJobRequest) -> Result<PlanBulkJobResponse> {
         let (action, given) = (action_of(request.action()), required(request.filter)?);
         let (statuses, filter) = (statuses_for(action), convert(&given)?);
         let page = Page::<(Uuid, u32)>::new("bulk plan".into(), 0, request.next_token.as_deref())?;
-        let search = self.searches.read_filter(&given, statuses).await?;
+        let search = self.searches.read_filter(&given, statuses, Scope::Standard).await?;
         let (uuid, number) = match page.after {
             Some(position) => position,
             None => (self.open_plan(action, &filter).await?, 0),
@@ -67,7 +70,7 @@ impl BulkJobs {
         }
     }
 
-    /// Leaves the marker of a bulk job that was never written. Upkeep removes that later, with the matches.
+    /// Turns the plan into a plain marker. Its entity later deletes that and the matches.
     pub(super) async fn drop_plan(&self, marker: &Stored<Unfinished>) -> Result<()> {
         let dropped = Unfinished { created_at: self.clock.now(), plan: None };
         self.catalog.put_uncached(&marker.name, Some(marker.generation), &dropped).await.map(drop)
@@ -88,12 +91,7 @@ impl BulkJobs {
     }
 
     /// The filter is what the caller's permissions were checked against, so the plan's must be the same.
-    async fn stored_plan(
-        &self,
-        id: &str,
-        action: Action,
-        filter: &Filter,
-    ) -> Result<(Arc<Stored<Unfinished>>, Plan)> {
+    async fn stored_plan(&self, id: &str, action: Action, filter: &Filter) -> Result<(Marker, Plan)> {
         let marker = self.catalog.document::<Unfinished>(id).await?.ok_or_else(matches_gone)?;
         let plan = marker.plan.clone().filter(|plan| plan.action == action && plan.filter == *filter);
         Ok((marker, plan.ok_or_else(matches_gone)?))

@@ -3,27 +3,25 @@
 //! A batch is written down before it is acted on, and counted in the next write. After a crash it is
 //! sent again. Each request holds the redrive count that the bulk job saw, so a second one changes nothing.
 
+use std::iter::zip;
+
 use futures_util::future::{join_all, try_join_all};
 use stepwell_interpreter::{Stimulus, Verdict};
 use stepwell_proto::proto::FixDetails;
 use stepwell_store::{ExecutionRecord, RUNNING};
 
 use super::BulkJobs;
-use super::document::{Action, BulkJobDocument, Chosen, Position, Refusal, Stage, convert};
+use super::document::{Action, BulkJobDocument, Chosen, Position, Refusal, Stage};
 use crate::Result;
-use crate::catalog::Stored;
+use crate::catalog::{Stored, convert};
 use crate::operations::fixes::Proposal;
+use crate::operations::search::Scope;
 use crate::search::Search;
 
 const BATCHES_PER_SECOND: f64 = 5.0;
 const COUNTED_PER_WRITE: usize = 1000;
 const REFUSALS_KEPT_MAX: usize = 100;
-
-enum Outcome {
-    Done,
-    /// Since the bulk job found it.
-    Changed,
-}
+const CHANGED: &str = "The execution closed or was redriven after the job found it";
 
 impl BulkJobs {
     /// Makes one write to a bulk job that is running, and returns when the next is due.
@@ -49,7 +47,7 @@ impl BulkJobs {
 
     async fn search_on(&self, bulk: &mut BulkJobDocument) -> Result<()> {
         let (filter, began_at) = (convert(&bulk.filter())?, self.clock.now());
-        let search = self.searches.read_filter(&filter, bulk.statuses()).await?;
+        let search = self.searches.read_filter(&filter, bulk.statuses(), Scope::Standard).await?;
         let size = (bulk.shown.rate / BATCHES_PER_SECOND).ceil() as usize;
         let records = match bulk.position {
             Some(position) if bulk.shown.matched_count.is_none() => {
@@ -89,27 +87,22 @@ impl BulkJobs {
             index += 1;
         }
         let (records, state) = (self.unchanged(&taken).await?, bulk.filter().state_name);
-        let checks = records.into_iter().map(|record| self.if_still_in(state.as_ref(), record));
-        let records: Vec<_> = try_join_all(checks).await?.into_iter().flatten().collect();
+        let checks =
+            try_join_all(records.iter().map(|record| self.is_still_in(state.as_ref(), record))).await?;
+        let records: Vec<_> =
+            zip(records, checks).filter_map(|(record, is_in)| is_in.then_some(record)).collect();
         *bulk.shown.skipped_count.get_or_insert(0) += (taken.len() - records.len()) as i64;
         let is_spent = index >= part.matches.len();
-        bulk.position = Some(if is_spent {
-            Position { part: position.part + 1, index: 0 }
-        } else {
-            Position { index, ..position }
-        });
+        let (number, index) = if is_spent { (position.part + 1, 0) } else { (position.part, index) };
+        bulk.position = Some(Position { part: number, index });
         bulk.has_found_all = is_spent && part.next.is_none();
         Ok(records)
     }
 
     /// A running execution changes state without a change to its listing.
-    async fn if_still_in(
-        &self,
-        state: Option<&String>,
-        record: ExecutionRecord,
-    ) -> Result<Option<ExecutionRecord>> {
-        let Some(state) = state.filter(|_| record.summary.status == RUNNING) else { return Ok(Some(record)) };
-        Ok(self.pages.states_of_running(record.id).await?.contains(state).then_some(record))
+    async fn is_still_in(&self, state: Option<&String>, record: &ExecutionRecord) -> Result<bool> {
+        let Some(state) = state.filter(|_| record.summary.status == RUNNING) else { return Ok(true) };
+        Ok(self.pages.states_of_running(record.id).await?.contains(state))
     }
 
     /// For a bulk job of format 1. It gives none while the bulk job is counting.
@@ -120,10 +113,8 @@ impl BulkJobs {
         size: usize,
     ) -> Result<Vec<ExecutionRecord>> {
         let is_counting = bulk.shown.matched_count.is_none();
-        let page = self
-            .pages
-            .search(search, bulk.cursor, if is_counting { COUNTED_PER_WRITE } else { size })
-            .await?;
+        let size = if is_counting { COUNTED_PER_WRITE } else { size };
+        let page = self.pages.search(search, bulk.cursor, size).await?;
         bulk.cursor = page.next;
         if is_counting {
             bulk.counted += page.found.len() as i64;
@@ -139,14 +130,10 @@ impl BulkJobs {
         let outcomes = join_all(batch.iter().map(|chosen| self.act_on(bulk, chosen))).await;
         for (chosen, outcome) in batch.into_iter().zip(outcomes) {
             match outcome {
-                Ok(Outcome::Done) => bulk.shown.done_count += 1,
-                Ok(Outcome::Changed) => match &mut bulk.shown.skipped_count {
+                Ok(true) => bulk.shown.done_count += 1,
+                Ok(false) => match &mut bulk.shown.skipped_count {
                     Some(count) => *count += 1,
-                    None => note_refusal(
-                        bulk,
-                        chosen,
-                        "The execution closed or was redriven after the job found it".into(),
-                    ),
+                    None => note_refusal(bulk, chosen, CHANGED.into()),
                 },
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => note_refusal(bulk, chosen, error.message),
@@ -155,23 +142,24 @@ impl BulkJobs {
         Ok(())
     }
 
-    async fn act_on(&self, bulk: &BulkJobDocument, chosen: &Chosen) -> Result<Outcome> {
+    /// False if the execution has changed since the bulk job found it.
+    async fn act_on(&self, bulk: &BulkJobDocument, chosen: &Chosen) -> Result<bool> {
         if bulk.shown.action == Action::Stop {
             let (failure, redrive_count) = (bulk.failure.clone(), chosen.redrive_count.unsigned_abs());
             let verdict =
                 self.executions.deliver(chosen.id, Stimulus::StopAsSeen { failure, redrive_count }).await?;
-            return Ok(if matches!(verdict, Verdict::Applied) { Outcome::Done } else { Outcome::Changed });
+            return Ok(matches!(verdict, Verdict::Applied));
         }
         let mut record = self.records.execution_record(&chosen.arn).await?;
         if record.id != chosen.id {
-            return Ok(Outcome::Changed);
+            return Ok(false);
         }
         record.summary.redrive_count = chosen.redrive_count;
         let (requested_by, id) = (bulk.shown.requested_by.clone(), &bulk.shown.job_id);
         let details = FixDetails { requested_by, bulk_job_id: Some(id.clone()), ..FixDetails::default() };
         let proposal = Proposal { destination: bulk.destination.clone(), correction: None, details };
         // By the token, a batch that is sent again learns which redrives were its own.
-        self.redrives.apply_fix(&record, proposal, Some(id.clone())).await.map(|_| Outcome::Done)
+        self.redrives.apply_fix(&record, proposal, Some(id.clone())).await.map(|_| true)
     }
 }
 

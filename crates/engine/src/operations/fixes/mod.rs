@@ -14,14 +14,12 @@ use stepwell_store::ExecutionRecord;
 
 use super::executions::{check_client_token, not_redrivable};
 use super::state_texts::{own_fields, states_of};
-use crate::catalog::{Catalog, Revision};
-use crate::cluster::Cluster;
+use crate::catalog::Revision;
 use crate::error::no_such_machine;
-use crate::executions::Executions;
-use crate::records::Records;
-use crate::roles::Roles;
-use crate::rosters::Rosters;
-use crate::{ApiError, Caller, Identity, MachineArn, Qualifier, Result, payloads};
+use crate::{
+    Caller, Catalog, Cluster, Executions, Identity, MachineArn, Qualifier, Records, Result, Roles, Rosters,
+    payloads,
+};
 
 /// A revision to redrive onto, and the ARN that it was asked for by.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -49,9 +47,7 @@ impl Proposal {
 
     fn planned_redrive_count(&self, plan_id: &str) -> Result<i32> {
         let count = plan_id.split('.').next().and_then(|count| count.parse::<i32>().ok());
-        let count = count.filter(|count| *count >= 0);
-        let count =
-            count.ok_or_else(|| ApiError::validation("The planId is not one that PlanRedrive gave"))?;
+        let Some(count @ 0..) = count else { refuse!("The planId is not one that PlanRedrive gave") };
         if self.plan_id(count) != plan_id {
             return Err(not_redrivable(
                 "The definition to redrive onto has changed since the plan was made. Look at the new plan",
@@ -88,9 +84,8 @@ impl Redrives {
     /// The reasons to refuse a redrive that lie outside the execution's own state.
     pub(super) async fn check_may_redrive(&self, record: &ExecutionRecord) -> Result<()> {
         if record.summary.machine_name.contains('/') {
-            return Err(not_redrivable(
-                "The child of a Map Run is redriven by redriving its parent execution",
-            ));
+            let reason = "The child of a Map Run is redriven by redriving its parent execution";
+            return Err(not_redrivable(reason));
         }
         // AWS describes such an execution as redrivable all the same.
         if self.catalog.is_machine_deleted(&record.summary.machine_name, record.machine).await? {
@@ -124,9 +119,7 @@ impl Redrives {
         let visit = fix.visit_id.map(|id| u32::try_from(id).unwrap_or(u32::MAX));
         let correction = match &fix.input {
             Some(input) => Some(Correction { input: payloads::input(Some(input))?, visit }),
-            None if visit.is_some() => {
-                return Err(ApiError::validation("A fix can have a visitId only with an input"));
-            }
+            None if visit.is_some() => refuse!("A fix can have a visitId only with an input"),
             None => None,
         };
         let machine_name = &record.summary.machine_name;
@@ -135,12 +128,9 @@ impl Redrives {
             Some(arn) if !machine_name.contains('/') => Some(self.destination(machine_name, arn).await?),
             _ => None,
         };
-        let requested_by = Caller::current().principal.map(|principal| principal.to_string());
-        Ok(Proposal {
-            destination,
-            correction,
-            details: FixDetails { requested_by, ..FixDetails::default() },
-        })
+
+        let details = FixDetails { requested_by: Caller::name(), ..FixDetails::default() };
+        Ok(Proposal { destination, correction, details })
     }
 
     pub(super) async fn destination(&self, machine_name: &str, arn: String) -> Result<Destination> {
@@ -149,17 +139,12 @@ impl Redrives {
             MachineArn { name, qualifier: Some(Qualifier::Version(number)) } if name == machine_name => {
                 Some(number)
             }
-            _ => {
-                return Err(ApiError::validation(format!(
-                    "A redrive can move only onto the state machine '{machine_name}' or a version of it, not onto '{arn}'"
-                )));
-            }
+            _ => refuse!(
+                "A redrive can move only onto the state machine '{machine_name}' or a version of it, not onto '{arn}'"
+            ),
         };
         let machine = self.catalog.machine(machine_name, &arn).await?;
-        let revision = match version {
-            Some(number) => machine.versions.get(&number).ok_or_else(|| no_such_machine(&arn))?.revision,
-            None => machine.revision,
-        };
+        let revision = machine.revision_of(version).ok_or_else(|| no_such_machine(&arn))?;
         let compiled = self.catalog.revision(revision).await?;
         let role_arn = compiled.document.role_arn.clone();
         self.roles.check_roles(Some(&role_arn), &compiled.machine)?;

@@ -51,11 +51,7 @@ impl Redrives {
     }
 
     /// Also notes in the proposal how its two revisions differ.
-    pub(super) async fn rehearse(
-        &self,
-        record: &ExecutionRecord,
-        proposal: &mut Proposal,
-    ) -> Result<Rehearsal> {
+    pub async fn rehearse(&self, record: &ExecutionRecord, proposal: &mut Proposal) -> Result<Rehearsal> {
         let execution =
             self.records.read_execution(record.id).await?.ok_or_else(|| self.records.gone(record))?;
         let mut machine = None;

@@ -5,7 +5,7 @@ mod order;
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{Kind, Parent, Standing, Start, Status};
+use stepwell_interpreter::{Kind, Standing, Start, Status};
 use stepwell_proto::limits::Limited;
 use stepwell_proto::proto::*;
 use stepwell_proto::timestamp;
@@ -15,15 +15,13 @@ use uuid::Uuid;
 
 use self::order::{Express, Order};
 use super::executions::describe;
-use crate::calls::HttpTraces;
-use crate::catalog::Catalog;
-use crate::cluster::Cluster;
-use crate::executions::{Executions, InMemory, NewExecution};
+use crate::calls::ChildOrder;
+use crate::executions::NewExecution;
 use crate::express_history::Keeping;
-use crate::records::Records;
-use crate::roles::Roles;
-use crate::rosters::Rosters;
-use crate::{ApiError, ErrorKind, Identity, Result, Targets};
+use crate::{
+    ApiError, Catalog, Cluster, ErrorKind, Executions, HttpTraces, Identity, InMemory, Records, Result,
+    Roles, Rosters, Targets,
+};
 
 /// How long a closed execution keeps its name from being used again.
 const NAME_HELD_MS: i64 = 90 * 24 * 60 * 60 * 1000;
@@ -54,22 +52,15 @@ impl Starts {
     pub async fn start_execution(&self, request: StartExecutionRequest) -> Result<StartExecutionResponse> {
         let order = self.read_order(&request, Express::Asynchronous)?;
         let start = self.start_durably(&order, self.plan(&order).await?).await?;
-        Ok(StartExecutionResponse {
-            execution_arn: start.execution_arn.clone(),
-            start_date: Some(timestamp(start.started_at)),
-        })
+        let start_date = Some(timestamp(start.started_at));
+        Ok(StartExecutionResponse { execution_arn: start.execution_arn.clone(), start_date })
     }
 
     /// StartExecution on behalf of a parent's task. The child takes `id`. If an execution with that id
     /// exists, this is a repeat, and gives that execution's start whatever has happened since.
-    pub async fn start_child(
-        &self,
-        request: StartExecutionRequest,
-        id: Uuid,
-        parent: Parent,
-    ) -> Result<Arc<Start>> {
+    pub async fn start_child(&self, ChildOrder { request, id, parent }: ChildOrder) -> Result<Arc<Start>> {
         request.check_limits_within(self.cluster.limits().payload_bytes)?;
-        let order = self.read_order(&request, Express::Asynchronous)?.for_child(id, parent);
+        let order = Order { id, parent: Some(parent), ..self.read_order(&request, Express::Asynchronous)? };
         match async { self.start_durably(&order, self.plan(&order).await?).await }.await {
             Err(refusal) => self.records.describe(id).await?.map(|child| child.start).ok_or(refusal),
             started => started,
@@ -96,7 +87,7 @@ impl Starts {
         // To the nearest step, since a timer fires a little late, and AWS bills a Wait of 1 s as 1,000 ms.
         let billed_ms =
             duration_ms.saturating_sub(BILLED_STEP_MS / 2).max(1).next_multiple_of(BILLED_STEP_MS);
-        let described = describe(&start, standing, included_data, self.clock.now(), self.cluster.limits());
+        let described = describe(&start, standing, included_data, &self.cluster);
         Ok(StartSyncExecutionResponse {
             execution_arn: described.execution_arn,
             state_machine_arn: described.state_machine_arn,
@@ -130,8 +121,7 @@ impl Starts {
         } else {
             (Arc::clone(&new.start), self.in_memory.run_synchronously(new).await?)
         };
-        let execution =
-            describe(&start, standing, IncludedData::AllData, self.clock.now(), self.cluster.limits());
+        let execution = describe(&start, standing, IncludedData::AllData, &self.cluster);
         Ok(RunExecutionResponse { execution: Some(execution) })
     }
 

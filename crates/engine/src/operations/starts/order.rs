@@ -15,20 +15,20 @@ use crate::executions::NewExecution;
 use crate::operations::machines::{refuse_if_deleting, type_not_supported};
 use crate::payloads::lighten;
 use crate::reporting::read_traceparent;
-use crate::{ApiError, Caller, MachineArn, Qualifier, Result, check_name, payloads};
+use crate::{Caller, MachineArn, Qualifier, Result, check_name, payloads};
 
 /// A request to start, checked as far as it can be without the machine.
 pub struct Order<'a> {
     pub id: Uuid,
     /// Without the test case.
-    arn: &'a str,
-    machine: MachineArn<'a>,
-    test_case: Option<&'a str>,
-    name: String,
-    input: Payload,
-    trace_header: Option<&'a str>,
-    express: Express,
-    parent: Option<Parent>,
+    pub arn: &'a str,
+    pub machine: MachineArn<'a>,
+    pub test_case: Option<&'a str>,
+    pub name: String,
+    pub input: Payload,
+    pub trace_header: Option<&'a str>,
+    pub express: Express,
+    pub parent: Option<Parent>,
 }
 
 /// What an order makes of an Express machine.
@@ -40,18 +40,8 @@ pub enum Express {
     Required,
 }
 
-impl Order<'_> {
-    pub fn for_child(self, id: Uuid, parent: Parent) -> Self {
-        Self { id, parent: Some(parent), ..self }
-    }
-}
-
 impl Starts {
-    pub(super) fn read_order<'a>(
-        &self,
-        request: &'a StartExecutionRequest,
-        express: Express,
-    ) -> Result<Order<'a>> {
+    pub fn read_order<'a>(&self, request: &'a StartExecutionRequest, express: Express) -> Result<Order<'a>> {
         if !request.trace_header().is_ascii() {
             return Err(Violations::of_pattern("traceHeader", request.trace_header(), r"\p{ASCII}*").into());
         }
@@ -99,13 +89,16 @@ impl Starts {
             (true, _) => Kind::SyncExpress,
         };
         if let Some(case) = order.test_case.filter(|case| !self.targets.has_test_case(&machine.name, case)) {
-            let message =
-                format!("The mock file has no test case '{case}' for the state machine '{}'", machine.name);
-            return Err(ApiError::validation(message));
+            refuse!("The mock file has no test case '{case}' for the state machine '{}'", machine.name);
         }
-        let (revision, version, alias) = self
-            .choose_revision(machine, order.machine.qualifier)
-            .ok_or_else(|| no_such_machine(order.arn))?;
+        let missing = || no_such_machine(order.arn);
+        let draw = |name| machine.alias(name)?.draw_version(self.entropy.number());
+        let (version, alias) = match order.machine.qualifier {
+            None => (None, None),
+            Some(Qualifier::Version(number)) => (Some(number), None),
+            Some(Qualifier::Alias(name)) => (Some(draw(name).ok_or_else(missing)?), Some(name)),
+        };
+        let revision = machine.revision_of(version).ok_or_else(missing)?;
         let revision = self.catalog.revision(revision).await?;
         let identity = &self.identity;
         let start = Start {
@@ -114,9 +107,7 @@ impl Starts {
             name: order.name.clone(),
             execution_arn: match kind {
                 Kind::Standard => identity.execution_arn(&machine.name, &order.name),
-                Kind::Express | Kind::SyncExpress => {
-                    identity.express_arn(&machine.name, &order.name, order.id)
-                }
+                _ => identity.express_arn(&machine.name, &order.name, order.id),
             },
             machine_arn: identity.machine_arn(&machine.name),
             machine_name: machine.name.clone(),
@@ -134,21 +125,5 @@ impl Starts {
             traceparent: Caller::current().traceparent.filter(|text| read_traceparent(text).is_some()),
         };
         Ok(NewExecution::new(Arc::new(start), machine, revision, version, alias.map(String::from)))
-    }
-
-    /// The revision that a start runs, with the version and the alias that led to it.
-    fn choose_revision<'a>(
-        &self,
-        machine: &MachineDocument,
-        qualifier: Option<Qualifier<'a>>,
-    ) -> Option<(Uuid, Option<u32>, Option<&'a str>)> {
-        let (number, alias) = match qualifier {
-            None => return Some((machine.revision, None, None)),
-            Some(Qualifier::Version(number)) => (number, None),
-            Some(Qualifier::Alias(name)) => {
-                (machine.alias(name)?.draw_version(self.entropy.number())?, Some(name))
-            }
-        };
-        Some((machine.versions.get(&number)?.revision, Some(number), alias))
     }
 }
