@@ -77,7 +77,8 @@ async fn the_version_waits_for_an_older_node_and_names_it() {
         assert!(refusal.message.contains(&text(&older["id"])), "{refusal:?}");
     }
     // The older node may be an API node, which carries no bulk job forward.
-    let sleep = json!({"StartAt": "Sleep", "States": {"Sleep": {"Type": "Wait", "Seconds": 3600}}});
+    let sleep =
+        json!({"StartAt": "Sleep", "States": {"Sleep": {"Type": "Wait", "Seconds": 3600, "End": true}}});
     let machine_arn = server.api.create("stopped-in-bulk", &sleep).await;
     server.api.start(&machine_arn, "one", &json!({})).await;
     let stop = json!({"action": "STOP", "filter": {"stateMachineArn": machine_arn}});
