@@ -3,6 +3,18 @@
 use std::fmt;
 
 use stepwell_proto::limits::Violations;
+use stepwell_runtime::Error;
+use stepwell_store::StoreError;
+
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+/// Returns an error of the given kind, or else a `ValidationException`, with a message as for `format!`.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::ApiError::new($crate::ErrorKind::$kind, format!($($message)+)))
+    };
+    ($($message:tt)+) => { refuse!(ValidationException, $($message)+) };
+}
 
 /// Each variant is spelled as AWS spells the error, and displays as that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +86,15 @@ impl ApiError {
         Self::new(ErrorKind::ValidationException, message)
     }
 
+    pub(crate) fn internal(problem: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InternalFailure, problem.to_string())
+    }
+
+    /// Whether the same request may well succeed in a moment.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::ServiceUnavailable | ErrorKind::ThrottlingException)
+    }
+
     /// AWS's usual form of message, as in `Execution Does Not Exist: '<arn>'`.
     pub fn about(kind: ErrorKind, subject: impl fmt::Display) -> Self {
         let title = match kind {
@@ -96,7 +117,7 @@ impl ApiError {
         Self::about(ErrorKind::InvalidToken, "Invalid token")
     }
 
-    /// Sends one who waits for an execution to another node.
+    /// Tells a caller who waits for an execution to try another node.
     pub(crate) fn stopping() -> Self {
         Self::new(ErrorKind::ServiceUnavailable, "This node is stopping. The execution goes on")
     }
@@ -118,6 +139,45 @@ impl From<Violations> for ApiError {
     fn from(violations: Violations) -> Self {
         Self::validation(violations.to_string())
     }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(message) => Self::new(ErrorKind::ServiceUnavailable, message),
+            Error::Overloaded => Self::new(ErrorKind::ThrottlingException, "Rate exceeded"),
+            Error::Quarantined => {
+                Self::internal("The execution is in quarantine, until an operator resumes or stops it")
+            }
+            Error::Broken(message) => Self::internal(message),
+        }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        if error.is_transient() { Self::Unavailable(error.message) } else { Self::Broken(error.message) }
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<stepwell_interpreter::Unreadable> for ApiError {
+    fn from(error: stepwell_interpreter::Unreadable) -> Self {
+        Self::internal(error)
+    }
+}
+
+pub fn no_such_machine(arn: &str) -> ApiError {
+    ApiError::about(ErrorKind::StateMachineDoesNotExist, arn)
+}
+
+pub fn no_such_execution(arn: &str) -> ApiError {
+    ApiError::about(ErrorKind::ExecutionDoesNotExist, arn)
 }
 
 fn spaced(pascal_case: &str) -> String {

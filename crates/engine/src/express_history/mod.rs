@@ -7,16 +7,16 @@ mod keeping;
 
 use std::sync::Arc;
 
-use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Standing, Start, Status, Transcript};
-use stepwell_store::{After, Basis, Commit, Entry, Origin, TurnId};
+use stepwell_interpreter::{AWS_EVENTS_MAX, Event, Execution, Start, Status, Transcript};
+use stepwell_runtime::Writes;
+use stepwell_store::{Entry, Origin};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-pub use self::keeping::{Keeping, TAG};
+pub use self::keeping::{HISTORY_TAG, Keeping};
 use crate::insights::Findable;
-use crate::runtime::summary_of;
-use crate::search::Facts;
+use crate::listing::{Facts, summary_of};
 
 /// Of one history, counting each distinct payload once.
 const BYTES_MAX: usize = 8 << 20;
@@ -41,12 +41,8 @@ pub struct HistoryRoom {
 impl HistoryRoom {
     pub fn new(node_bytes: usize) -> Self {
         let step_count = (node_bytes / 16 / STEP_BYTES).min(Semaphore::MAX_PERMITS);
-        Self {
-            steps: Arc::new(Semaphore::new(step_count)),
-            step_count,
-            writers: Semaphore::new(WRITERS_MAX),
-            writes: TaskTracker::new(),
-        }
+        let steps = Arc::new(Semaphore::new(step_count));
+        Self { steps, step_count, writers: Semaphore::new(WRITERS_MAX), writes: TaskTracker::new() }
     }
 
     fn is_half_free(&self) -> bool {
@@ -65,27 +61,10 @@ pub struct History {
 }
 
 pub enum Outcome {
-    Kept(Box<Finished>),
+    /// Encodes the history. The room is to be held until its commit is done.
+    Kept(Box<dyn FnOnce() -> (Origin, Writes, Option<OwnedSemaphorePermit>) + Send>),
     NotWanted,
     NoRoom,
-}
-
-/// A history whose execution has closed, before the work of encoding it.
-pub struct Finished {
-    commit: Commit,
-    transcript: Transcript,
-    start: Start,
-    standing: Standing,
-    closing: Event,
-    room: Option<OwnedSemaphorePermit>,
-}
-
-impl Finished {
-    /// The room is to be held until the commit is done.
-    pub fn into_commit(self) -> (Commit, Option<OwnedSemaphorePermit>) {
-        let (last_event, bytes) = self.transcript.finish(&self.start, &self.standing, self.closing);
-        (Commit { entry: Entry::Logged { last_event, bytes }, ..self.commit }, self.room)
-    }
 }
 
 impl History {
@@ -130,13 +109,7 @@ impl History {
     /// For an execution that has closed. It is stored under `id`, since its own is that of the row which makes an
     /// asynchronous execution run at least once. One whose run `waits` for the write needs no room, as such
     /// histories cannot pile up.
-    pub fn finish(
-        mut self,
-        execution: &Execution,
-        (id, turn): (Uuid, TurnId),
-        room: &HistoryRoom,
-        waits: bool,
-    ) -> Outcome {
+    pub fn finish(mut self, execution: &Execution, id: Uuid, room: &HistoryRoom, waits: bool) -> Outcome {
         let (start, standing) = (execution.start(), execution.standing());
         let has_succeeded = standing.status == Status::Succeeded;
         let Some(closing) = self.closing.take().filter(|_| !has_succeeded || self.keeping != Keeping::Failed)
@@ -151,16 +124,13 @@ impl History {
         if !has_room && !waits {
             return Outcome::NoRoom;
         }
-        let mut commit = Commit::new(id, turn, Basis::Start(self.origin), After::Closed);
-        Facts::of(execution).list(&mut commit, summary_of(execution), false);
+        let mut writes = Writes::default();
+        Facts::of(execution).list(&mut writes, summary_of(execution), false);
         let (start, standing) = (Start { id, ..Start::clone(start) }, standing.clone());
-        Outcome::Kept(Box::new(Finished {
-            commit,
-            transcript: self.transcript,
-            start,
-            standing,
-            closing,
-            room: self.room,
+        let Self { origin, transcript, room, .. } = self;
+        Outcome::Kept(Box::new(move || {
+            let (last_event, bytes) = transcript.finish(&start, &standing, closing);
+            (origin, Writes { entry: Entry::Logged { last_event, bytes }, ..writes }, room)
         }))
     }
 }

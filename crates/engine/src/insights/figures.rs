@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::Status;
 
-use super::Durations;
+use super::durations::Durations;
 
 /// Bounds a stored part, whatever the size of the definition.
 const STATES_MAX: usize = 1000;
@@ -112,12 +112,9 @@ impl Tally {
         self.aborted += other.aborted;
         self.retries += other.retries;
         keep_best(&mut self.slowest, other.slowest.iter().cloned(), examples_max, |example| example.millis);
-        keep_best(&mut self.latest_failed, other.latest_failed.iter().cloned(), examples_max, |example| {
-            example.at
-        });
-        keep_best(&mut self.latest_retried, other.latest_retried.iter().cloned(), examples_max, |example| {
-            example.at
-        });
+        let time = |example: &Example| example.at;
+        keep_best(&mut self.latest_failed, other.latest_failed.iter().cloned(), examples_max, time);
+        keep_best(&mut self.latest_retried, other.latest_retried.iter().cloned(), examples_max, time);
     }
 }
 

@@ -12,15 +12,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepwell_interpreter::{Standing, Start, Status, Turn, VisitEnding};
+use stepwell_runtime::{Clock, Entropy, from_bytes, to_bytes};
 use stepwell_store::{InsightPart, Period, Store, StoreError};
 use uuid::Uuid;
 
 pub use self::durations::Durations;
 use self::figures::Namer;
 pub use self::figures::{EXAMPLES_KEPT, Example, Figures, Tally};
-use crate::ApiError;
-use crate::catalog::{from_bytes, to_bytes};
-use crate::runtime::{Clock, Entropy, listed_name};
+use crate::Result;
+use crate::listing::listed_name;
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -39,6 +39,9 @@ pub enum Findable {
     IfUnsuccessful,
     No,
 }
+
+/// A turn's changes of status, each with its time.
+pub type Changes = [(i64, Standing)];
 
 /// Each has periods of its own, so that none takes long to add up.
 #[derive(Clone, Copy)]
@@ -80,26 +83,17 @@ impl Insights {
         Self { store, clock, entropy, fresh: Mutex::default(), parts: Mutex::default() }
     }
 
-    /// `changes` are the turn's changes of status.
-    pub fn count(
-        &self,
-        machine: Uuid,
-        start: &Start,
-        turn: &Turn,
-        changes: &[(i64, Standing)],
-        findable: Findable,
-    ) {
+    pub fn count(&self, machine: Uuid, start: &Start, turn: &Turn, changes: &Changes, findable: Findable) {
         let changes = if start.membership.is_none() { changes } else { &[] };
         if changes.is_empty() && turn.visits.is_empty() && turn.retries.is_empty() {
             return;
         }
         let name = || (start.machine_name.clone(), listed_name(start));
-        let is_unsuccessful = changes
-            .last()
-            .is_some_and(|(_, last)| !matches!(last.status, Status::Running | Status::Succeeded));
+        let status = changes.last().map_or(Status::Running, |(_, last)| last.status);
         let namer = Namer {
             name: (findable != Findable::No).then_some(&name),
-            is_sure_to_be_kept: findable == Findable::Yes || is_unsuccessful,
+            is_sure_to_be_kept: findable == Findable::Yes
+                || !matches!(status, Status::Running | Status::Succeeded),
         };
         let at = turn.events.last().map_or_else(|| self.clock.now(), |event| event.at);
         let mut fresh = self.fresh.lock();
@@ -128,14 +122,9 @@ impl Insights {
         }
     }
 
-    /// Shows `add` every node's parts of the window, each with the number of its period. Returns when the window begins.
-    pub async fn read(
-        &self,
-        machine: Uuid,
-        window: Window,
-        mut add: impl FnMut(usize, &Figures),
-    ) -> Result<i64, ApiError> {
-        let last = window.period(machine, self.clock.now());
+    /// Shows `add` every node's parts of a machine's window, each with the number of its period. Returns when the window begins.
+    pub async fn read(&self, id: Uuid, window: Window, mut add: impl FnMut(usize, &Figures)) -> Result<i64> {
+        let last = window.period(id, self.clock.now());
         let first = Period { begins_at: last.begins_at - (window.periods - 1) * window.period_ms, ..last };
         let number = |period: &Period| ((period.begins_at - first.begins_at) / window.period_ms) as usize;
         // This node's copies are newer than what it has stored.
@@ -157,22 +146,18 @@ impl Insights {
         }
     }
 
-    pub async fn keep_storing(&self) {
-        let (mut pause, mut is_refused) = (STORE_INTERVAL_MIN, false);
-        loop {
-            tokio::time::sleep(pause).await;
-            match self.store_changes().await {
-                Ok(bytes) => {
-                    let due_in = Duration::from_secs_f64(bytes as f64 / STORED_BYTES_PER_SECOND);
-                    (pause, is_refused) = (due_in.clamp(STORE_INTERVAL_MIN, STORE_INTERVAL_MAX), false);
-                }
-                Err(error @ StoreError::Refused(_)) if !is_refused => {
-                    tracing::warn!(%error, "cannot store insights, and will keep trying");
-                    is_refused = true;
-                }
-                Err(error) => tracing::debug!(%error, "insights will be stored later"),
-            }
+    /// `last_bytes` is what the last write took, and `is_refused` whether the database has refused one since.
+    pub async fn store_in_time(&self, (last_bytes, is_refused): &mut (usize, bool)) -> Result<()> {
+        let due_in = Duration::from_secs_f64(*last_bytes as f64 / STORED_BYTES_PER_SECOND);
+        tokio::time::sleep(due_in.clamp(STORE_INTERVAL_MIN, STORE_INTERVAL_MAX)).await;
+        let stored = self.store_changes().await;
+        if let Err(error @ StoreError::Refused(_)) = &stored
+            && !std::mem::replace(is_refused, true)
+        {
+            tracing::warn!(%error, "cannot store insights, and will keep trying");
         }
+        (*last_bytes, *is_refused) = (stored?, false);
+        Ok(())
     }
 
     /// Returns how many bytes it wrote.

@@ -1,31 +1,30 @@
 //! Checking a definition, to store it or only to report on it.
 
-use stepwell_asl::{Diagnostic, MachineType, Severity, compile_checked};
-use stepwell_integrations::ServiceRules;
-use stepwell_proto::limits::Limited;
-use stepwell_proto::proto::{self, StateMachineType, ValidationResult};
+use std::collections::BTreeMap;
 
-use crate::catalog::RevisionDocument;
-use crate::{ApiError, Engine, ErrorKind};
+use stepwell_asl::{Diagnostic, Format, Severity, compile_checked};
+use stepwell_integrations::ServiceRules;
+use stepwell_lint::Rule;
+use stepwell_proto::proto::{self, *};
+
+use super::machines::Machines;
+use crate::catalog::{RevisionDocument, machine_type};
+use crate::{ApiError, ErrorKind, Result};
 
 const DIAGNOSTICS_MAX: usize = 100;
 
-impl Engine {
+impl Machines {
     pub async fn validate_state_machine_definition(
         &self,
-        request: proto::ValidateStateMachineDefinitionRequest,
-    ) -> Result<proto::ValidateStateMachineDefinitionResponse, ApiError> {
-        request.check_limits()?;
-        let compiled = compile_checked(
-            &request.definition,
-            machine_type(request.r#type() == StateMachineType::Express),
-            &ServiceRules,
-        );
+        request: ValidateStateMachineDefinitionRequest,
+    ) -> Result<ValidateStateMachineDefinitionResponse> {
+        let machine_type = machine_type(request.r#type() == StateMachineType::Express);
+        let compiled = compile_checked(&request.definition, machine_type, &ServiceRules);
         let wants_warnings = request.severity() == proto::Severity::Warning;
         let count =
             usize::try_from(request.max_results).ok().filter(|count| *count > 0).unwrap_or(DIAGNOSTICS_MAX);
         let mut wanted = compiled.diagnostics.into_iter().filter(|found| wants_warnings || is_error(found));
-        Ok(proto::ValidateStateMachineDefinitionResponse {
+        Ok(ValidateStateMachineDefinitionResponse {
             result: if compiled.machine.is_some() { ValidationResult::Ok } else { ValidationResult::Fail }
                 .into(),
             diagnostics: wanted.by_ref().take(count).map(describe).collect(),
@@ -33,15 +32,22 @@ impl Engine {
         })
     }
 
+    /// What an editor shows: the compiler's errors and the lint's warnings.
+    pub async fn check_definition(&self, request: CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
+        let mut response = Err(ApiError::internal("the check could not be started"));
+        self.heavy_work.run(&mut || response = check(&request));
+        response
+    }
+
     /// Refuses to store a definition that is invalid, that has a role with no table, or that some node of
     /// the cluster could not run.
-    pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<(), ApiError> {
+    pub(super) async fn check_new_definition(&self, revision: &RevisionDocument) -> Result<()> {
         let compiled =
             compile_checked(&revision.definition, machine_type(revision.is_express), &ServiceRules);
         let machine = compiled.machine.ok_or_else(|| invalid_definition(&compiled.diagnostics))?;
-        self.check_roles(Some(&revision.role_arn), &machine)?;
+        self.roles.check_roles(Some(&revision.role_arn), &machine)?;
         match machine.needs_format_2 {
-            Some(syntax) => self.require_format(2, &format!("A definition with {syntax}")).await,
+            Some(syntax) => self.cluster.require_format(2, &format!("A definition with {syntax}")).await,
             None => Ok(()),
         }
     }
@@ -49,26 +55,63 @@ impl Engine {
 
 pub(super) fn invalid_definition(diagnostics: &[Diagnostic]) -> ApiError {
     let errors = diagnostics.iter().filter(|found| is_error(found)).take(DIAGNOSTICS_MAX);
-    ApiError::about(
-        ErrorKind::InvalidDefinition,
-        errors.map(Diagnostic::to_string).collect::<Vec<_>>().join(", "),
-    )
-}
-
-fn machine_type(is_express: bool) -> MachineType {
-    if is_express { MachineType::Express } else { MachineType::Standard }
+    let errors: Vec<_> = errors.map(Diagnostic::to_string).collect();
+    ApiError::about(ErrorKind::InvalidDefinition, errors.join(", "))
 }
 
 fn is_error(diagnostic: &Diagnostic) -> bool {
     diagnostic.severity == Severity::Error
 }
 
+fn severity_of(diagnostic: &Diagnostic) -> i32 {
+    if is_error(diagnostic) { proto::Severity::Error } else { proto::Severity::Warning }.into()
+}
+
 fn describe(diagnostic: Diagnostic) -> proto::Diagnostic {
     proto::Diagnostic {
-        severity: if is_error(&diagnostic) { proto::Severity::Error } else { proto::Severity::Warning }
-            .into(),
+        severity: severity_of(&diagnostic),
         code: diagnostic.code.into(),
         message: diagnostic.message,
         location: diagnostic.location,
     }
+}
+
+fn check(request: &CheckDefinitionRequest) -> Result<CheckDefinitionResponse> {
+    let allowed: Result<Vec<Rule>, _> = request.allow.iter().map(|name| name.parse()).collect();
+    let allowed = allowed.map_err(|unknown| ApiError::validation(unknown.to_string()))?;
+    let (text, format) = (&request.definition, if request.is_yaml { Format::Yaml } else { Format::Json });
+    let machine_type = machine_type(request.r#type() == StateMachineType::Express);
+    let checked = stepwell_lint::check(text, format, machine_type, &ServiceRules, &allowed);
+    let offsets = utf16_offsets(text, &checked.diagnostics);
+    let finding = |diagnostic: Diagnostic| {
+        let span = diagnostic.span.clone().unwrap_or_default();
+        let [start, end] = [span.start, span.end].map(|byte| offsets.get(&byte).copied().unwrap_or(0));
+
+        Finding {
+            severity: severity_of(&diagnostic),
+            code: diagnostic.code.into(),
+            message: diagnostic.message,
+            fix: diagnostic.help,
+            location: diagnostic.location,
+            start,
+            end,
+        }
+    };
+    Ok(CheckDefinitionResponse {
+        is_valid: checked.is_valid,
+        json_definition: stepwell_asl::to_json(text, format).ok(),
+        findings: checked.diagnostics.into_iter().map(finding).collect(),
+    })
+}
+
+/// The ends of every span, from bytes to UTF-16 code units, in one pass over the text.
+fn utf16_offsets(text: &str, diagnostics: &[Diagnostic]) -> BTreeMap<usize, i32> {
+    let spans = diagnostics.iter().filter_map(|diagnostic| diagnostic.span.as_ref());
+    let mut offsets: BTreeMap<_, _> = spans.flat_map(|span| [(span.start, 0), (span.end, 0)]).collect();
+    let (mut passed_bytes, mut passed_units) = (0, 0);
+    for (&byte, units) in &mut offsets {
+        passed_units += text.get(passed_bytes..byte).map_or(0, |part| part.encode_utf16().count());
+        (passed_bytes, *units) = (byte, passed_units as i32);
+    }
+    offsets
 }

@@ -3,15 +3,16 @@
 
 use std::time::Duration;
 
-use stepwell_proto::proto::{self, EncryptionConfiguration, EncryptionType, LoggingConfiguration};
+use stepwell_proto::proto::{EncryptionConfiguration, EncryptionType, LoggingConfiguration};
 
-use crate::catalog::{Encryption, LogDestination, LogGroup, LogLevel, Logging, RevisionDocument};
-use crate::{ApiError, Engine, ErrorKind, ExecutionLogs};
+use super::machines::Machines;
+use crate::catalog::{Encryption, LogLevel, Logging, RevisionDocument, convert};
+use crate::{ApiError, ErrorKind, ExecutionLogs, Result};
 
 const KEY_REUSE_SECONDS_DEFAULT: i32 = 300;
 const LOG_GROUP_PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) fn role(arn: String) -> Result<String, ApiError> {
+pub(super) fn role(arn: String) -> Result<String> {
     let problem = match arn.splitn(6, ':').collect::<Vec<_>>()[..] {
         ["arn", _, "iam", _, _, resource] if resource.starts_with("role/") => return Ok(arn),
         ["arn", ..] => "Not the ARN of an IAM role",
@@ -20,38 +21,8 @@ pub(super) fn role(arn: String) -> Result<String, ApiError> {
     Err(ApiError::about(ErrorKind::InvalidArn, format_args!("{problem}: {arn}")))
 }
 
-const LOG_LEVELS: [(proto::LogLevel, LogLevel); 4] = [
-    (proto::LogLevel::All, LogLevel::All),
-    (proto::LogLevel::Error, LogLevel::Error),
-    (proto::LogLevel::Fatal, LogLevel::Fatal),
-    (proto::LogLevel::Off, LogLevel::Off),
-];
-
-pub(super) fn wire_logging(logging: &Logging) -> LoggingConfiguration {
-    let destination = |LogDestination { group }: &LogDestination| proto::LogDestination {
-        cloud_watch_logs_log_group: group
-            .clone()
-            .map(|group| proto::CloudWatchLogsLogGroup { log_group_arn: group.arn }),
-    };
-    LoggingConfiguration {
-        level: LOG_LEVELS.into_iter().find(|(_, level)| *level == logging.level).unwrap_or_default().0.into(),
-        include_execution_data: logging.include_execution_data,
-        destinations: logging
-            .destinations
-            .as_ref()
-            .map(|all| proto::LogDestinations { items: all.iter().map(destination).collect() }),
-    }
-}
-
-pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging, ApiError> {
-    let destination = |given: proto::LogDestination| LogDestination {
-        group: given.cloud_watch_logs_log_group.map(|group| LogGroup { arn: group.log_group_arn }),
-    };
-    let logging = Logging {
-        level: LOG_LEVELS.into_iter().find(|(level, _)| *level == given.level()).unwrap_or_default().1,
-        include_execution_data: given.include_execution_data,
-        destinations: given.destinations.map(|all| all.items.into_iter().map(destination).collect()),
-    };
+pub(super) fn logging(given: LoggingConfiguration) -> Result<Logging> {
+    let logging: Logging = convert(&given)?;
     let problem = match logging.destinations.as_deref().unwrap_or_default() {
         [] | [_] if logging.level == LogLevel::Off => return Ok(logging),
         [only] => match only.group.as_ref().and_then(|group| group.arn.as_ref()) {
@@ -72,16 +43,12 @@ fn invalid_logging(problem: &str) -> ApiError {
     ApiError::new(ErrorKind::InvalidLoggingConfiguration, format!("Invalid Logging Configuration: {problem}"))
 }
 
-impl Engine {
+impl Machines {
     /// Refuses a group only if CloudWatch Logs says that there is none, so that an outage blocks no deployment.
-    pub(super) async fn check_log_group(
-        &self,
-        revision: &RevisionDocument,
-        machine_arn: &str,
-    ) -> Result<(), ApiError> {
-        let goes_to_cloudwatch = self.config.execution_logs == ExecutionLogs::CloudWatch;
+    pub(super) async fn check_log_group(&self, revision: &RevisionDocument, machine_arn: &str) -> Result<()> {
+        let goes_to_cloudwatch = self.logs.destination == ExecutionLogs::CloudWatch;
         let Some(group) = revision.logging.group().filter(|_| goes_to_cloudwatch) else { return Ok(()) };
-        self.check_log_access(&revision.role_arn, machine_arn, group)?;
+        self.roles.check_log_access(&revision.role_arn, machine_arn, group)?;
         let error = match tokio::time::timeout(LOG_GROUP_PATIENCE, self.targets.has_log_group(group)).await {
             Ok(Ok(true)) => return Ok(()),
             Ok(Ok(false)) => return Err(invalid_logging("Log Destination not found.")),
@@ -97,22 +64,7 @@ impl Engine {
     }
 }
 
-pub(super) fn wire_encryption(encryption: &Encryption) -> EncryptionConfiguration {
-    match encryption.clone() {
-        Encryption::AwsOwnedKey => {
-            EncryptionConfiguration { r#type: EncryptionType::AwsOwnedKey.into(), ..Default::default() }
-        }
-        Encryption::CustomerManagedKmsKey { kms_key_id, kms_data_key_reuse_period_seconds } => {
-            EncryptionConfiguration {
-                r#type: EncryptionType::CustomerManagedKmsKey.into(),
-                kms_key_id: Some(kms_key_id),
-                kms_data_key_reuse_period_seconds: Some(kms_data_key_reuse_period_seconds),
-            }
-        }
-    }
-}
-
-pub(super) fn encryption(given: EncryptionConfiguration) -> Result<Encryption, ApiError> {
+pub(super) fn encryption(given: EncryptionConfiguration) -> Result<Encryption> {
     let problem = match (given.r#type(), given.kms_key_id, given.kms_data_key_reuse_period_seconds) {
         (EncryptionType::CustomerManagedKmsKey, Some(kms_key_id), reuse_seconds) => {
             let kms_data_key_reuse_period_seconds = reuse_seconds.unwrap_or(KEY_REUSE_SECONDS_DEFAULT);

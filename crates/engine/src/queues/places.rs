@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::{Call, Execution};
+use stepwell_runtime::{from_bytes, to_bytes};
 use stepwell_store::{Queued, QueuedGroup};
 
 use super::{QueueId, QueueKind, queue_of};
-use crate::catalog::{from_bytes, to_bytes};
 
-/// Each turn writes them all again.
+/// A bound, since every commit rewrites the whole list.
 const QUEUES_STORED_MAX: usize = 32;
 
 /// Sorts an execution that is in a queue only as running behind every one that waits.
@@ -63,11 +63,8 @@ impl Places {
         let mut places = Self::default();
         for call in unsent {
             let (kind, name) = queue_of(call);
-            places.add(
-                kind,
-                name,
-                Load::waiting(execution.count_waiting_with(call) as u32, call.scheduled_at()),
-            );
+            let count = execution.count_waiting_with(call) as u32;
+            places.add(kind, name, Load::waiting(count, call.scheduled_at()));
         }
         places
     }
@@ -102,12 +99,7 @@ impl Places {
             running: running.saturating_mul(group.executions),
             since: since.map(|later_by| group.since.saturating_add(later_by)),
         };
-        Self(
-            stored
-                .into_iter()
-                .flat_map(|stored| stored.loads)
-                .map(|(queue, load)| (queue, of_all(load)))
-                .collect(),
-        )
+        let loads = stored.into_iter().flat_map(|stored| stored.loads);
+        Self(loads.map(|(queue, load)| (queue, of_all(load))).collect())
     }
 }

@@ -3,9 +3,9 @@
 mod cluster;
 mod counts;
 mod fence;
+mod inbox;
 mod leases;
 mod listing;
-mod mail;
 mod migrations;
 mod opening;
 mod outbox;
@@ -51,13 +51,13 @@ const CASES: &[(&str, Case)] = cases![
         terms_follow_the_winning_turn, uneven_lists_merge_in_order, a_prefix_is_only_text,
         records_are_as_listed_or_left_out,
     },
-    mail::{
-        messages_wait_for_a_turn, a_sweep_spares_unread_mail, offers_are_reserved_oldest_first,
+    inbox::{
+        messages_wait_for_a_turn, a_sweep_spares_unread_messages, offers_are_reserved_oldest_first,
         racing_pollers_get_different_offers,
     },
     counts::{executions_are_counted_by_their_queues, a_part_of_insights_is_replaced_only_by_a_later_one},
     outbox::{
-        notices_come_with_the_winning_turn, notices_are_hidden_until_settled, racing_senders_get_different_notices,
+        items_come_with_the_winning_turn, items_are_hidden_until_settled, racing_senders_get_different_items,
     },
     rosters::{
         jobs_and_members_come_with_the_winning_turn, a_start_may_rest_on_no_document,

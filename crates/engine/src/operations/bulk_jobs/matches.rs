@@ -1,31 +1,33 @@
-//! The executions that a job or a plan counted, stored so that the job acts on no others.
+//! The executions that a bulk job or a plan counted, stored so that the bulk job acts on no others.
 //!
 //! They are kept in numbered parts. A part is written once and says where the next begins, so all who
-//! count at the same time agree. Parts are large, and go round the catalog's cache.
+//! count at the same time agree. Parts are large, and bypass the catalog's cache.
 
 use serde::{Deserialize, Serialize};
 use stepwell_interpreter::Status;
-use stepwell_proto::proto::BulkCounts;
+use stepwell_runtime::from_bytes;
 use stepwell_store::{ExecutionRecord, Listed, Place};
 
-use crate::catalog::{Document, from_bytes};
-use crate::runtime::{status_code, status_of};
+use super::BulkJobs;
+use super::document::Counts;
+use crate::catalog::Document;
+use crate::listing::{status_code, status_of};
 use crate::search::{Found, Search};
-use crate::{ApiError, Engine};
+use crate::{ApiError, Result};
 
 const MATCHES_PER_PART: usize = 1000;
 const PARTS_DELETED_AT_ONCE: u32 = 16;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Part {
+pub(super) struct Matches {
     pub matches: Vec<Match>,
     /// With those of the parts before it.
-    pub counts: BulkCounts,
+    pub counts: Counts,
     /// Unset in the last part.
     pub next: Option<Place>,
 }
 
-impl Document for Part {
+impl Document for Matches {
     const KIND: &'static str = "bulk-job-part";
 }
 
@@ -39,27 +41,22 @@ impl Match {
     }
 }
 
-impl Engine {
-    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Part, ApiError> {
-        let stored = self.store.resource(Part::KIND, &part_name(id, number)).await?;
-        from_bytes(&stored.ok_or_else(matches_gone)?.body)
+impl BulkJobs {
+    pub(super) async fn part(&self, id: &str, number: u32) -> Result<Matches> {
+        let stored = self.store.resource(Matches::KIND, &part_name(id, number)).await?;
+        Ok(from_bytes(&stored.ok_or_else(matches_gone)?.body)?)
     }
 
     /// Searches on from the part before. If the part is there already, that one stands.
-    pub(super) async fn add_part(
-        &self,
-        id: &str,
-        number: u32,
-        search: &Search<'_>,
-    ) -> Result<Part, ApiError> {
+    pub(super) async fn add_part(&self, id: &str, number: u32, search: &Search<'_>) -> Result<Matches> {
         let (mut counts, cursor) = match number.checked_sub(1) {
             Some(previous) => {
-                let Part { counts, next, .. } = self.part(id, previous).await?;
+                let Matches { counts, next, .. } = self.part(id, previous).await?;
                 (counts, Some(next.ok_or_else(ApiError::invalid_token)?))
             }
             None => Default::default(),
         };
-        let page = self.search_page(search, cursor, MATCHES_PER_PART).await?;
+        let page = self.pages.search(search, cursor, MATCHES_PER_PART).await?;
         let mut matches = Vec::new();
         for Found { record, .. } in page.found {
             match status_of(&record.summary) {
@@ -72,8 +69,8 @@ impl Engine {
             let Listed { place, status, machine_name, name } = record.listed();
             matches.push(Match(place, status, machine_name, name));
         }
-        let part = Part { matches, counts, next: page.next };
-        if self.put_uncached(&part_name(id, number), None, &part).await? {
+        let part = Matches { matches, counts, next: page.next };
+        if self.catalog.put_uncached(&part_name(id, number), None, &part).await? {
             Ok(part)
         } else {
             self.part(id, number).await
@@ -81,25 +78,21 @@ impl Engine {
     }
 
     /// Those that have not closed, been redriven or been removed since they were counted.
-    pub(super) async fn unchanged(&self, matches: &[&Match]) -> Result<Vec<ExecutionRecord>, ApiError> {
+    pub(super) async fn unchanged(&self, matches: &[&Match]) -> Result<Vec<ExecutionRecord>> {
         let mut listed = Vec::new();
         for Match(place, status, machine_name, name) in matches {
-            listed.push(Listed {
-                place: *place,
-                status: *status,
-                machine_name: machine_name.clone(),
-                name: name.clone(),
-            });
+            let (machine_name, name) = (machine_name.clone(), name.clone());
+            listed.push(Listed { place: *place, status: *status, machine_name, name });
         }
         Ok(if listed.is_empty() { Vec::new() } else { self.store.records(&listed).await? })
     }
 
     /// Says whether those were the last.
-    pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool, ApiError> {
-        let mut parts = self.store.resources(Part::KIND, id, PARTS_DELETED_AT_ONCE).await?;
+    pub(super) async fn delete_some_parts(&self, id: &str) -> Result<bool> {
+        let mut parts = self.store.resources(Matches::KIND, id, PARTS_DELETED_AT_ONCE).await?;
         parts.retain(|part| part.name.starts_with(id));
         for part in &parts {
-            self.store.delete_resource(Part::KIND, &part.name, part.generation).await?;
+            self.store.delete_resource(Matches::KIND, &part.name, part.generation).await?;
         }
         Ok(parts.len() < PARTS_DELETED_AT_ONCE as usize)
     }

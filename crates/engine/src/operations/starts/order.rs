@@ -4,28 +4,31 @@ use std::sync::Arc;
 
 use stepwell_interpreter::{Kind, Parent, Start};
 use stepwell_json::Payload;
-use stepwell_proto::limits::{Limited, Violations};
-use stepwell_proto::proto::StartExecutionRequest;
+use stepwell_proto::limits::Violations;
+use stepwell_proto::proto::*;
 use uuid::Uuid;
 
+use super::Starts;
 use crate::catalog::{MachineDocument, Stored};
-use crate::operations::machines::{no_such_machine, refuse_if_deleting, type_not_supported};
-use crate::operations::payloads;
-use crate::runtime::{NewExecution, read_traceparent};
-use crate::{ApiError, Caller, Engine, MachineArn, Qualifier, check_name};
+use crate::error::no_such_machine;
+use crate::executions::NewExecution;
+use crate::operations::machines::{refuse_if_deleting, type_not_supported};
+use crate::payloads::lighten;
+use crate::reporting::read_traceparent;
+use crate::{Caller, MachineArn, Qualifier, Result, check_name, payloads};
 
 /// A request to start, checked as far as it can be without the machine.
 pub struct Order<'a> {
     pub id: Uuid,
     /// Without the test case.
-    arn: &'a str,
-    machine: MachineArn<'a>,
-    test_case: Option<&'a str>,
-    name: String,
-    input: Payload,
-    trace_header: Option<&'a str>,
-    express: Express,
-    parent: Option<Parent>,
+    pub arn: &'a str,
+    pub machine: MachineArn<'a>,
+    pub test_case: Option<&'a str>,
+    pub name: String,
+    pub input: Payload,
+    pub trace_header: Option<&'a str>,
+    pub express: Express,
+    pub parent: Option<Parent>,
 }
 
 /// What an order makes of an Express machine.
@@ -37,19 +40,8 @@ pub enum Express {
     Required,
 }
 
-impl Order<'_> {
-    pub fn for_child(self, id: Uuid, parent: Parent) -> Self {
-        Self { id, parent: Some(parent), ..self }
-    }
-}
-
-impl Engine {
-    pub(super) fn read_order<'a>(
-        &self,
-        request: &'a StartExecutionRequest,
-        express: Express,
-    ) -> Result<Order<'a>, ApiError> {
-        request.check_limits_within(self.limits().payload_bytes)?;
+impl Starts {
+    pub fn read_order<'a>(&self, request: &'a StartExecutionRequest, express: Express) -> Result<Order<'a>> {
         if !request.trace_header().is_ascii() {
             return Err(Violations::of_pattern("traceHeader", request.trace_header(), r"\p{ASCII}*").into());
         }
@@ -64,10 +56,10 @@ impl Engine {
         Ok(Order {
             id: self.entropy.ordered_uuid(self.clock.now()),
             arn,
-            machine: self.identity().parse_machine(arn)?,
+            machine: self.identity.parse_machine(arn)?,
             test_case,
             name,
-            input: self.footprints.lighten(payloads::input(request.input.as_deref())?),
+            input: lighten(&self.footprints, payloads::input(request.input.as_deref())?),
             trace_header: request.trace_header.as_deref(),
             express,
             parent: None,
@@ -75,24 +67,20 @@ impl Engine {
     }
 
     /// Tries this node's copy of the machine first. A Standard start checks that copy in its commit.
-    pub(super) async fn plan(&self, order: &Order<'_>) -> Result<NewExecution, ApiError> {
+    pub(super) async fn plan(&self, order: &Order<'_>) -> Result<NewExecution> {
         let cached =
-            self.cached_document(order.machine.name).await?.ok_or_else(|| no_such_machine(order.arn))?;
+            self.catalog.cached(order.machine.name).await?.ok_or_else(|| no_such_machine(order.arn))?;
         match self.plan_from(&cached, order).await {
             Err(_) => Box::pin(self.plan_afresh(order)).await,
             planned => planned,
         }
     }
 
-    pub(super) async fn plan_afresh(&self, order: &Order<'_>) -> Result<NewExecution, ApiError> {
-        self.plan_from(&*self.machine(order.machine.name, order.arn).await?, order).await
+    pub(super) async fn plan_afresh(&self, order: &Order<'_>) -> Result<NewExecution> {
+        self.plan_from(&*self.catalog.machine(order.machine.name, order.arn).await?, order).await
     }
 
-    async fn plan_from(
-        &self,
-        machine: &Stored<MachineDocument>,
-        order: &Order<'_>,
-    ) -> Result<NewExecution, ApiError> {
+    async fn plan_from(&self, machine: &Stored<MachineDocument>, order: &Order<'_>) -> Result<NewExecution> {
         refuse_if_deleting(machine, order.arn)?;
         let kind = match (machine.is_express, order.express) {
             (false, Express::Required) => return Err(type_not_supported()),
@@ -101,24 +89,25 @@ impl Engine {
             (true, _) => Kind::SyncExpress,
         };
         if let Some(case) = order.test_case.filter(|case| !self.targets.has_test_case(&machine.name, case)) {
-            let message =
-                format!("The mock file has no test case '{case}' for the state machine '{}'", machine.name);
-            return Err(ApiError::validation(message));
+            refuse!("The mock file has no test case '{case}' for the state machine '{}'", machine.name);
         }
-        let (revision, version, alias) = self
-            .choose_revision(machine, order.machine.qualifier)
-            .ok_or_else(|| no_such_machine(order.arn))?;
-        let revision = self.revision(revision).await?;
-        let identity = self.identity();
+        let missing = || no_such_machine(order.arn);
+        let draw = |name| machine.alias(name)?.draw_version(self.entropy.number());
+        let (version, alias) = match order.machine.qualifier {
+            None => (None, None),
+            Some(Qualifier::Version(number)) => (Some(number), None),
+            Some(Qualifier::Alias(name)) => (Some(draw(name).ok_or_else(missing)?), Some(name)),
+        };
+        let revision = machine.revision_of(version).ok_or_else(missing)?;
+        let revision = self.catalog.revision(revision).await?;
+        let identity = &self.identity;
         let start = Start {
             id: order.id,
             kind,
             name: order.name.clone(),
             execution_arn: match kind {
                 Kind::Standard => identity.execution_arn(&machine.name, &order.name),
-                Kind::Express | Kind::SyncExpress => {
-                    identity.express_arn(&machine.name, &order.name, order.id)
-                }
+                _ => identity.express_arn(&machine.name, &order.name, order.id),
             },
             machine_arn: identity.machine_arn(&machine.name),
             machine_name: machine.name.clone(),
@@ -136,21 +125,5 @@ impl Engine {
             traceparent: Caller::current().traceparent.filter(|text| read_traceparent(text).is_some()),
         };
         Ok(NewExecution::new(Arc::new(start), machine, revision, version, alias.map(String::from)))
-    }
-
-    /// The revision that a start runs, with the version and the alias that led to it.
-    fn choose_revision<'a>(
-        &self,
-        machine: &MachineDocument,
-        qualifier: Option<Qualifier<'a>>,
-    ) -> Option<(Uuid, Option<u32>, Option<&'a str>)> {
-        let (number, alias) = match qualifier {
-            None => return Some((machine.revision, None, None)),
-            Some(Qualifier::Version(number)) => (number, None),
-            Some(Qualifier::Alias(name)) => {
-                (machine.alias(name)?.draw_version(self.entropy.number())?, Some(name))
-            }
-        };
-        Some((machine.versions.get(&number)?.revision, Some(number), alias))
     }
 }
