@@ -12,7 +12,7 @@ use stepwell_interpreter::redrive::Fix;
 use stepwell_interpreter::{Failure, Kind, Start, Status, Stimulus};
 use uuid::Uuid;
 
-use crate::{Child, ChildStatus, Message, PAGE_CHILDREN, Run, Selection};
+use crate::{Child, ChildStatus, PAGE_CHILDREN, Run, Selection};
 
 /// A node of format 1 would never find room for a group that asks for more.
 const GROUP_BYTES_MAX: u32 = 128 << 20;
@@ -93,10 +93,5 @@ impl Group {
     /// The row of an Express child that the host could not run to its end.
     pub fn crashed(&self, child: &Child, cause: String, now: i64) -> Child {
         child.closed(Status::Failed, Failure::new(RUNTIME, cause), now)
-    }
-
-    /// The only Standard children that a group reports are those that refused a redrive.
-    pub fn report(&self, ended: &[Child]) -> Option<Message> {
-        Message::ended(ended, self.child.kind == Kind::Standard)
     }
 }

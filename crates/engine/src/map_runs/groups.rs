@@ -94,6 +94,7 @@ impl EntityKind for Groups {
                 room.give_back(ended.iter().map(Child::memory_bytes).sum());
             }
             let mut turn = Turn::new(if tasks.is_empty() { Next::Closed } else { Next::Busy(None) });
+            // The only Standard children that a group reports are those that refused a redrive.
             report_ends(&mut turn.writes, group.run, &ended, group.child.kind == Kind::Standard);
             return Ok(turn);
         }
