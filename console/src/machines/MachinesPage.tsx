@@ -10,6 +10,7 @@ import { sentenceCase } from "../lib/format";
 import { Button, LinkButton, Segmented } from "../ui/controls";
 import { ActionError, Empty, Loaded } from "../ui/feedback";
 import { Page, Time } from "../ui/layout";
+import { NameSearch } from "../ui/NameSearch";
 import { StatusIcon } from "../ui/Status";
 import { PagedTable } from "../ui/Table";
 import { useDefaultRole } from "./role";
@@ -72,13 +73,7 @@ function Machines({ machines }: { machines: StateMachineListItem[] }) {
   return (
     <>
       <div className="row" role="search">
-        <input
-          type="search"
-          aria-label="Search by name"
-          placeholder="Search by name"
-          value={find}
-          onChange={({ target }) => setQuery({ find: target.value, page: undefined })}
-        />
+        <NameSearch find={find} />
         <Segmented
           label="Type"
           options={TYPES}

@@ -3,9 +3,10 @@ import { SearchX } from "lucide-react";
 import { serverTime } from "../api/clock";
 import type { EpochSeconds, ListQueuesResponse, Queue } from "../api/generated";
 import { useApi } from "../api/hooks";
-import { setQuery, useUrlQuery } from "../app/paths";
+import { useUrlQuery } from "../app/paths";
 import { Empty, Loaded } from "../ui/feedback";
 import { Page } from "../ui/layout";
+import { NameSearch } from "../ui/NameSearch";
 import { PagedTable } from "../ui/Table";
 import { conditionOf } from "./condition";
 import { KINDS } from "./kinds";
@@ -40,13 +41,7 @@ function Queues({ queues, isPartial, now }: ListQueuesResponse & { now: EpochSec
     <>
       {isPartial && <PartialNotice />}
       <div className="row spread" role="search">
-        <input
-          type="search"
-          aria-label="Search by name"
-          placeholder="Search by name"
-          value={find}
-          onChange={({ target }) => setQuery({ find: target.value, page: undefined })}
-        />
+        <NameSearch find={find} />
         <small>Those in trouble come first</small>
       </div>
       {rows.length === 0 ? (
